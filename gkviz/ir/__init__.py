@@ -1,0 +1,34 @@
+"""Nodes, graphs, types, the editor that changes them, and the history of its changes."""
+
+from gkviz.ir.editor import Editor
+from gkviz.ir.errors import Error, InputError, PlanError, VerifyError
+from gkviz.ir.history import Change, Check, Decision, Regroup
+from gkviz.ir.module import Module
+from gkviz.ir.nodes import Attrs, Graph, Kind, Node, Source, Written
+from gkviz.ir.types import FUNCTION, MONAD, UNKNOWN, OtherType, TensorType, TupleType, Type
+
+__all__ = [
+    "FUNCTION",
+    "MONAD",
+    "UNKNOWN",
+    "Attrs",
+    "Change",
+    "Check",
+    "Decision",
+    "Editor",
+    "Error",
+    "Graph",
+    "InputError",
+    "Kind",
+    "Module",
+    "Node",
+    "OtherType",
+    "PlanError",
+    "Regroup",
+    "Source",
+    "TensorType",
+    "TupleType",
+    "Type",
+    "VerifyError",
+    "Written",
+]

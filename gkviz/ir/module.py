@@ -1,0 +1,128 @@
+"""An immutable snapshot of a program's nodes, and the questions that can be asked of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from gkviz.ir.dag import topological_order
+from gkviz.ir.nodes import Graph, Kind, Node
+
+
+class NodeTable:
+    """The look-ups that a snapshot and the editor share."""
+
+    nodes: Mapping[int, Node]
+    entry: int
+
+    def __getitem__(self, node_id: int) -> Node:
+        return self.nodes[node_id]
+
+    def operands(self, node: Node) -> list[Node]:
+        return [self.nodes[operand] for operand in node.inputs]
+
+    def params(self, graph: int) -> list[Node]:
+        return [self.nodes[param] for param in self._graph(graph).params]
+
+    def ret(self, graph: int) -> Node:
+        return self.nodes[self._graph(graph).ret]
+
+    def output(self, graph: int) -> Node:
+        return self.nodes[self.ret(graph).inputs[0]]
+
+    def results(self, graph: int) -> list[Node]:
+        """The items of the tuple that a graph returns, or else its one output."""
+        output = self.output(graph)
+        return self.operands(output) if output.op == "MakeTuple" else [output]
+
+    def callee(self, node: Node) -> Node | None:
+        """The function that `node` calls, if it is a direct call."""
+        if node.kind is Kind.CALL and self.nodes[node.inputs[0]].is_function:
+            return self.nodes[node.inputs[0]]
+        return None
+
+    def calls_kernel(self, node: Node) -> bool:
+        return node.kind is Kind.CALL and self.nodes[node.inputs[0]].is_kernel
+
+    def _graph(self, graph: int) -> Graph:
+        value: Graph = self.nodes[graph].value
+        return value
+
+
+class Module(NodeTable):
+    def __init__(self, nodes: Mapping[int, Node], entry: int, last_id: int) -> None:
+        self.nodes = nodes
+        self.entry = entry
+        self.last_id = last_id
+        self._orders: dict[int, list[Node]] = {}
+
+    @cached_property
+    def functions(self) -> list[Node]:
+        """Every function, the entry first."""
+        found = (node for node in self.nodes.values() if node.is_function)
+        return sorted(found, key=lambda node: (node.id != self.entry, node.id))
+
+    @cached_property
+    def bodies(self) -> list[Node]:
+        """The functions that are not fused kernels."""
+        return [function for function in self.functions if not function.is_kernel]
+
+    @cached_property
+    def steps(self) -> Mapping[str, Node]:
+        """The applications and calls, by name."""
+        return {node.name: node for node in self.nodes.values() if node.kind in (Kind.APPLY, Kind.CALL)}
+
+    @cached_property
+    def members(self) -> Mapping[int, list[Node]]:
+        """The nodes that each graph owns."""
+        members = defaultdict(list)
+        for node in self.nodes.values():
+            members[node.graph].append(node)
+        return members
+
+    @cached_property
+    def readers(self) -> Mapping[int, list[Node]]:
+        """The nodes that take each node as an operand, once per use."""
+        readers = defaultdict(list)
+        for node in self.nodes.values():
+            for operand in node.inputs:
+                readers[operand].append(node)
+        return readers
+
+    @cached_property
+    def captured(self) -> Mapping[int, Collection[int]]:
+        """For each graph, the nodes of other graphs that it, or a function that it names, uses."""
+        captured: dict[int, set[int]] = {function.id: set() for function in self.functions}
+        named_by = defaultdict(set)
+        for node in self.nodes.values():
+            for used in node.inputs + node.after:
+                if used in captured:
+                    named_by[used].add(node.graph)
+                elif self.nodes[used].graph not in (0, node.graph):
+                    captured[node.graph].add(used)
+        stack = [graph for graph, variables in captured.items() if variables]
+        while stack:
+            inner = stack.pop()
+            for outer in named_by[inner]:
+                inherited = {used for used in captured[inner] if self.nodes[used].graph != outer}
+                if not inherited <= captured[outer]:
+                    captured[outer] |= inherited
+                    stack.append(outer)
+        return captured
+
+    def needs(self, node: Node) -> set[int]:
+        """The nodes of its own graph that must run before `node`. Naming a closure needs what it captures."""
+        needed = set(node.inputs + node.after)
+        for function in self.captured.keys() & needed:
+            needed.update(self.captured[function])
+        return {used for used in needed if self.nodes[used].graph == node.graph}
+
+    def order(self, graph: int) -> list[Node]:
+        """A graph's nodes in running order: the order of creation, wherever the edges allow it."""
+        if graph not in self._orders:
+            needs = {node.id: self.needs(node) for node in self.members[graph]}
+            ret = self.ret(graph)
+            del needs[ret.id]
+            self._orders[graph] = [*(self.nodes[node_id] for node_id in topological_order(needs)), ret]
+        return self._orders[graph]
