@@ -1,0 +1,278 @@
+"""Ops that make each element from the same element of their broadcast operands."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.scalar import Expr, call, cast, constant, select
+from gkviz.ir.types import FLOATS, ITEMSIZE, Array, widened
+from gkviz.ops.table import Backend, Op, Types, Unsupported, declared, require
+
+
+def promoted(dtypes: Sequence[str]) -> str:
+    return dtypes[0] if len(set(dtypes)) == 1 else np.result_type(*dtypes).name
+
+
+def _floating(dtype: str) -> str:
+    return dtype if dtype in FLOATS else "float64"
+
+
+class Typing(NamedTuple):
+    """An op's result dtype, and the dtypes that its operands are converted to, given that result."""
+
+    result: Callable[[Sequence[str]], str]
+    operands: Callable[[Sequence[str], str], Sequence[str]]
+
+
+ARITHMETIC = Typing(promoted, lambda given, result: [result] * len(given))
+FLOATING = Typing(
+    lambda given: _floating(promoted(given)), lambda given, result: [_floating(result)] * len(given)
+)
+COMPARISON = Typing(lambda given: "bool", lambda given, result: [promoted(given)] * len(given))
+LOGIC = Typing(lambda given: "bool", lambda given, result: ["bool"] * len(given))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elementwise(Op):
+    pattern = "elementwise"
+    fusible = True
+
+    numpy: Callable[..., Array]
+    formula: Callable[..., Expr]
+    typing: Typing = ARITHMETIC
+
+    def infer(self, types: Types, attrs: Attrs) -> TensorType:
+        try:
+            shape = np.broadcast_shapes(*(type_.shape for type_ in types))
+        except ValueError:
+            raise Unsupported(f"{' and '.join(map(str, types))} do not broadcast") from None
+        return TensorType(
+            shape, attrs.get("dst_type") or self.typing.result([type_.dtype for type_ in types])
+        )
+
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
+        dtypes = self.typing.operands([operand.dtype.name for operand in operands], result.dtype)
+        pairs = zip(operands, dtypes, strict=True)
+        return self.numpy(
+            *(x.astype(dtype, copy=False).astype(widened(dtype), copy=False) for x, dtype in pairs)
+        )
+
+    def element(self, operands: Sequence[Expr], given: Sequence[str], result: str) -> Expr:
+        """One element of the result, rounded to its dtype, from one element of each operand."""
+        triples = zip(operands, given, self.typing.operands(given, result), strict=True)
+        value = self.formula(*(x if dtype == wanted else cast(x, wanted) for x, dtype, wanted in triples))
+        exact = value in operands and given[operands.index(value)] == result
+        return value if exact or (value.op, value.value) == ("round", result) else cast(value, result)
+
+
+def _define(
+    name: str, numpy: Callable[..., Array], formula: Callable[..., Expr], *aliases: str, **more: Any
+) -> None:
+    more.setdefault("arity", getattr(numpy, "nin", 1))
+    Elementwise(name=name, numpy=numpy, formula=formula, aliases=dict.fromkeys(aliases), **more)
+
+
+def _maths(name: str, numpy: Callable[..., Array], c_name: str, *aliases: str, **more: Any) -> None:
+    _define(name, numpy, functools.partial(call, c_name), *aliases, typing=FLOATING, **more)
+
+
+def _special(name: str) -> Callable[[Array], Array]:
+    def function(x: Array) -> Array:
+        import scipy.special  # slow to import, and seldom needed
+
+        return getattr(scipy.special, name)(x)
+
+    function.__name__ = name
+    return function
+
+
+def _is_nan(x: Expr) -> Expr:
+    return x.differs(x)
+
+
+def maximum(a: Expr, b: Expr) -> Expr:
+    return select((a > b) | _is_nan(a) if a.is_float else a > b, a, b)
+
+
+def minimum(a: Expr, b: Expr) -> Expr:
+    return select((a < b) | _is_nan(a) if a.is_float else a < b, a, b)
+
+
+def _abs(x: Expr) -> Expr:
+    return call("fabs", x) if x.is_float else select(x < 0, -x, x) if x.is_signed else x
+
+
+def _sign(x: Expr) -> Expr:
+    nonnegative = select(x > 0, x.like(1), select(x.equals(0), 0, x))
+    return select(x < 0, -1, nonnegative) if x.is_float or x.is_signed else nonnegative
+
+
+def _rounding(c_name: str) -> Callable[[Expr], Expr]:
+    return lambda x: call(c_name, x) if x.is_float else x
+
+
+def _safe_divisor(b: Expr) -> Expr:
+    """Hardware traps on x / 0 and on the least integer / -1, so those divide by 1."""
+    return select(b.equals(0) | b.equals(-1) if b.is_signed else b.equals(0), 1, b)
+
+
+def _truncated_remainder(a: Expr, b: Expr) -> Expr:
+    return call("fmod", a, b) if a.is_float else a % _safe_divisor(b)
+
+
+def _signs_differ(remainder: Expr, b: Expr) -> Expr:
+    return remainder.differs(0) & ((remainder < 0) ^ (b < 0))
+
+
+def _floor_remainder(a: Expr, b: Expr) -> Expr:
+    remainder = _truncated_remainder(a, b)
+    moved = select(_signs_differ(remainder, b), remainder + b, remainder)
+    return select(remainder.equals(0), call("copysign", a.like(0), b), moved) if a.is_float else moved
+
+
+def _floor_divide(a: Expr, b: Expr) -> Expr:
+    remainder = _truncated_remainder(a, b)
+    quotient = (a - remainder) / b if a.is_float else a / _safe_divisor(b)
+    quotient = select(_signs_differ(remainder, b), quotient - 1, quotient)
+    if not a.is_float:
+        return select(b.equals(0), 0, select(b.equals(-1), -a, quotient) if a.is_signed else quotient)
+    whole = call("floor", quotient)  # the quotient is within rounding of a whole number
+    nearest = select(quotient - whole > 0.5, whole + 1, whole)
+    return select(b.equals(0), a / b, select(quotient.equals(0), call("copysign", a.like(0), a / b), nearest))
+
+
+def power(a: Array, b: Array) -> Array:
+    if a.dtype.kind == "f":
+        return np.power(a, np.broadcast_to(b, np.broadcast_shapes(a.shape, b.shape)).copy())  # no shortcuts
+    # NumPy refuses negative integer exponents. No input traps here: the true result is truncated.
+    return np.where(b < 0, np.where(abs(a) == 1, np.power(a, b & 1), 0), np.power(a, np.maximum(b, 0)))
+
+
+def _power(a: Expr, b: Expr) -> Expr:
+    if b.op == "constant" and b.value in (1, 2, 3, 4):
+        return functools.reduce(operator.mul, [a] * int(b.value))
+    if a.is_float:
+        return call("pow", a, b)
+    result, square = a.like(1), a
+    for bit in range(8 * ITEMSIZE[a.dtype]):
+        result, square = select((b >> bit & 1).differs(0), result * square, result), square * square
+    return select((b < 0) & _abs(a).differs(1), 0, result) if a.is_signed else result
+
+
+def _test(floats: Callable[[Expr], Expr], otherwise: bool) -> Callable[[Expr], Expr]:
+    return lambda x: floats(x) if x.is_float else constant(otherwise, "bool")
+
+
+def _same(x: Any) -> Any:
+    return x
+
+
+def _sum_of(*terms: Any) -> Any:
+    return functools.reduce(operator.add, terms)
+
+
+def _cast_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    target = declared(result)
+    dtype = target.dtype if target else TYPE_NUMBERS.get(attrs["dst_type"], attrs["dst_type"])
+    require(isinstance(dtype, str), "the dtype to cast to is not given")
+    return {"dst_type": dtype}
+
+
+def _assign_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    target, value = types
+    fits = not (target.static and value.static) or np.broadcast_shapes(target.shape, value.shape, (1,)) == (
+        target.shape or (1,)
+    )
+    require(fits, f"a {value} does not fit into a {target}")
+    require(getattr(result, "dtype", target.dtype) == target.dtype, f"it writes a {result} into a {target}")
+    return {}
+
+
+# MindSpore's numbers for dtypes, which later versions pass as operands.
+TYPE_NUMBERS = dict(enumerate(["bool", "int64", "int8", "int16", "int32", "int64", "uint64", "uint8"], 30))
+TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42))
+
+_define("Add", np.add, operator.add, "TensorAdd", "AddV2")
+_define("Sub", np.subtract, operator.sub)
+_define("Mul", np.multiply, operator.mul, "Muls")
+_define("RealDiv", np.divide, operator.truediv, "Div", "Divs", typing=FLOATING, positive=(1,))
+_define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,))
+_define("FloorMod", np.remainder, _floor_remainder, positive=(1,))
+_define("Mod", np.fmod, _truncated_remainder, positive=(1,))
+_define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,))
+_define("Maximum", np.maximum, maximum)
+_define("Minimum", np.minimum, minimum)
+_define("AddN", _sum_of, _sum_of, arity=None)
+_define("Neg", np.negative, operator.neg)
+_define("Abs", np.abs, _abs)
+_define("Sign", np.sign, _sign)
+_define("Square", np.square, lambda x: x * x)
+_define("Floor", np.floor, _rounding("floor"))
+_define("Ceil", np.ceil, _rounding("ceil"))
+_define("Trunc", np.trunc, _rounding("trunc"))
+_define("Reciprocal", np.reciprocal, lambda x: 1 / x, "Inv", typing=FLOATING, positive=(0,))
+_define("Rsqrt", lambda x: 1 / np.sqrt(x), lambda x: 1 / call("sqrt", x), typing=FLOATING, positive=(0,))
+
+_maths("Sqrt", np.sqrt, "sqrt", positive=(0,))
+_maths("Rint", np.rint, "rint")
+_maths("Exp", np.exp, "exp")
+_maths("Expm1", np.expm1, "expm1")
+_maths("Log", np.log, "log", positive=(0,))
+_maths("Log1p", np.log1p, "log1p", positive=(0,))
+_maths("Tanh", np.tanh, "tanh")
+_maths("Erf", _special("erf"), "erf")
+_maths("Erfc", _special("erfc"), "erfc")
+_maths("Sin", np.sin, "sin")
+_maths("Cos", np.cos, "cos")
+_maths("Tan", np.tan, "tan")
+_maths("Sinh", np.sinh, "sinh")
+_maths("Cosh", np.cosh, "cosh")
+_maths("Asin", np.arcsin, "asin")
+_maths("ACos", np.arccos, "acos")
+_maths("Atan", np.arctan, "atan")
+_maths("Atan2", np.arctan2, "atan2")
+_maths("Asinh", np.arcsinh, "asinh")
+_maths("Acosh", np.arccosh, "acosh", positive=(0,))
+_maths("Atanh", np.arctanh, "atanh")
+
+_define("Equal", np.equal, Expr.equals, typing=COMPARISON)
+_define("NotEqual", np.not_equal, Expr.differs, typing=COMPARISON)
+_define("Less", np.less, operator.lt, "LessScalar", typing=COMPARISON)
+_define("LessEqual", np.less_equal, operator.le, "LessEqualScalar", typing=COMPARISON)
+_define("Greater", np.greater, operator.gt, "GreaterScalar", typing=COMPARISON)
+_define("GreaterEqual", np.greater_equal, operator.ge, "GreaterEqualScalar", typing=COMPARISON)
+_define("IsNan", np.isnan, _test(_is_nan, False), typing=COMPARISON)
+_define("IsInf", np.isinf, _test(lambda x: _abs(x).equals(np.inf), False), typing=COMPARISON)
+_define("IsFinite", np.isfinite, _test(lambda x: _abs(x) < np.inf, True), typing=COMPARISON)
+_define("LogicalAnd", np.logical_and, operator.and_, typing=LOGIC)
+_define("LogicalOr", np.logical_or, operator.or_, typing=LOGIC)
+_define("LogicalXor", np.logical_xor, operator.xor, typing=LOGIC)
+_define("LogicalNot", np.logical_not, operator.invert, typing=LOGIC)
+
+_define(
+    "Select",
+    np.where,
+    select,
+    arity=3,
+    typing=Typing(lambda given: promoted(given[1:]), lambda given, result: ["bool", result, result]),
+)
+_define("Cast", _same, _same, settings={"dst_type": None}, normalise=_cast_settings)
+
+# A Load is a snapshot of a buffer. An Assign yields the value that it writes into its first operand.
+_define("Load", _same, _same, "Identity", "TensorMove", "StopGradient")
+_define(
+    "Assign",
+    lambda target, value: np.broadcast_to(value, np.broadcast_shapes(target.shape, value.shape)),
+    lambda target, value: value,
+    "InplaceAssign",
+    arity=2,
+    typing=Typing(lambda given: given[0], lambda given, result: [result, result]),
+    normalise=_assign_settings,
+)

@@ -1,0 +1,134 @@
+"""Ops that join tensors, or pick and place elements by index."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.types import Array
+from gkviz.ops.elementwise import promoted
+from gkviz.ops.library import Library
+from gkviz.ops.table import Types, axis_of, declared, integers, require
+
+
+def _one_axis(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    require(not attrs.get("batch_dims"), "batch_dims is not supported")
+    return {"axis": axis_of(attrs["axis"], len(types[0].shape))}
+
+
+def _joined_type(*parts: TensorType, axis: int) -> TensorType:
+    others = {part.shape[:axis] + part.shape[axis + 1 :] for part in parts}
+    require(len(others) == 1, "its operands differ in more than the joined axis")
+    shape = (*parts[0].shape[:axis], sum(part.shape[axis] for part in parts), *parts[0].shape[axis + 1 :])
+    return TensorType(shape, promoted([part.dtype for part in parts]))
+
+
+def _in_range(indices: Array, size: int) -> Array:
+    """CuPy wraps stray indices around silently, so they are checked here."""
+    require(indices.dtype.kind in "iu", "its indices are not integers")
+    for extreme in (int(indices.min()), int(indices.max())) if indices.size else ():
+        require(-size <= extreme < size, f"the index {extreme} is out of range for an axis of size {size}")
+    return indices
+
+
+def _coordinates(x: Array, indices: Array) -> tuple[Array, ...]:
+    return tuple(_in_range(indices[..., axis], x.shape[axis]) for axis in range(indices.shape[-1]))
+
+
+def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
+    total = x.copy()
+    xp.add.at(total, _coordinates(x, indices), updates)
+    return total
+
+
+def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
+    wanted = indices.shape[:-1] + x.shape[indices.shape[-1] :]
+    require(updates.shape == wanted, f"its updates are a {updates}, and should have the shape {list(wanted)}")
+    return x
+
+
+def _segment_sum(xp: Any, x: Array, ids: Array, num_segments: int) -> Array:
+    total = xp.zeros((num_segments, *x.shape[ids.ndim :]), x.dtype)
+    return _scatter_add(xp, total, ids[..., None], x)
+
+
+def _segment_type(x: TensorType, ids: TensorType, num_segments: int) -> TensorType:
+    require(x.shape[: len(ids.shape)] == ids.shape, f"{ids} does not label the leading axes of {x}")
+    return TensorType((num_segments, *x.shape[len(ids.shape) :]), x.dtype)
+
+
+def _one_hot_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    axis, target = axis_of(attrs["axis"], len(types[0].shape) + 1), declared(result)
+    return {"axis": axis, "depth": target.shape[axis] if target else int(attrs["depth"])}
+
+
+def _one_hot(xp: Any, labels: Array, on: Array, off: Array, axis: int, depth: int) -> Array:
+    return xp.moveaxis(
+        xp.where(labels[..., None] == xp.arange(depth), on.reshape(()), off.reshape(())), -1, axis
+    )
+
+
+Library(
+    name="Concat",
+    arity=None,
+    settings={"axis": 0},
+    normalise=_one_axis,
+    result=_joined_type,
+    function=lambda xp, *parts, axis: xp.concatenate(parts, axis),
+)
+Library(
+    name="PadAkg",
+    settings={"head": None, "tail": None, "pad_val": 0},
+    result=lambda x, head, tail, pad_val: TensorType(
+        map(sum, zip(x.shape, head, tail, strict=True)), x.dtype
+    ),
+    function=lambda xp, x, head, tail, pad_val: xp.pad(
+        x, list(zip(head, tail, strict=True)), constant_values=pad_val
+    ),
+)
+Library(
+    name="Gather",
+    arity=2,
+    settings={"axis": 0, "batch_dims": 0},
+    aliases={"GatherV2": None},
+    normalise=_one_axis,
+    index_limit=lambda types, attrs: types[0].shape[attrs["axis"]],
+    result=lambda x, indices, axis: TensorType(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype),
+    function=lambda xp, x, indices, axis: xp.take(x, _in_range(indices, x.shape[axis]), axis),
+)
+Library(
+    name="GatherNd",
+    arity=2,
+    index_limit=lambda types, attrs: min(types[0].shape[: types[1].shape[-1]]),
+    result=lambda x, indices: TensorType(indices.shape[:-1] + x.shape[indices.shape[-1] :], x.dtype),
+    function=lambda xp, x, indices: x[_coordinates(x, indices)],
+)
+Library(
+    name="TensorScatterAdd",
+    arity=3,
+    index_limit=lambda types, attrs: min(types[0].shape[: types[1].shape[-1]]),
+    result=_scatter_type,
+    function=_scatter_add,
+    sums=True,
+)
+Library(
+    name="UnsortedSegmentSum",
+    arity=2,
+    settings={"num_segments": None},
+    normalise=lambda attrs, types, result: {"num_segments": integers(attrs["num_segments"])[0]},
+    index_limit=lambda types, attrs: attrs["num_segments"],
+    result=_segment_type,
+    function=_segment_sum,
+    sums=True,
+)
+Library(
+    name="OneHot",
+    arity=3,
+    settings={"axis": -1, "depth": None},
+    among_operands=("depth", 1),
+    normalise=_one_hot_settings,
+    result=lambda labels, on, off, axis, depth: TensorType(
+        (*labels.shape[:axis], depth, *labels.shape[axis:]), on.dtype
+    ),
+    function=_one_hot,
+)

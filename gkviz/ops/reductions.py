@@ -1,0 +1,89 @@
+"""Ops that combine the elements along some axes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.scalar import Expr
+from gkviz.ir.types import FLOATS, Array, Shape
+from gkviz.ops.elementwise import maximum, minimum
+from gkviz.ops.table import Backend, Normalise, Op, Types, axis_of, integers, require
+
+SETTINGS = {"axis": None, "keep_dims": False, "skip_mode": False}
+
+
+def normalise_axes(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    """No axes means all of them, unless `skip_mode` says that it means none."""
+    rank = len(types[0].shape)
+    given = [axis_of(axis, max(rank, 1)) for axis in integers(attrs["axis"])]
+    if not given and attrs.get("skip_mode"):
+        return {"axis": (), "keep_dims": False, "skip_mode": True}
+    axes = tuple(axis for axis in range(rank) if axis in given or not given)
+    return {"axis": axes, "keep_dims": bool(attrs.get("keep_dims"))}
+
+
+def reduced_shape(shape: Shape, attrs: Attrs) -> Shape:
+    sizes = (1 if axis in attrs["axis"] else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(sizes) if attrs["keep_dims"] or axis not in attrs["axis"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reduce(Op):
+    pattern = "reduce"
+    fusible = True
+
+    numpy: np.ufunc
+    combine: Callable[[Expr, Expr], Expr]
+    identity: Callable[[str], Any]
+    logical: bool = False  # whether it tests its elements for truth
+    settings: Attrs = field(default_factory=SETTINGS.copy)
+    normalise: Normalise = normalise_axes
+
+    @property
+    def rounds(self) -> bool:
+        """Whether the order of combining can change a floating-point result."""
+        return self.numpy in (np.add, np.multiply)
+
+    def infer(self, types: Types, attrs: Attrs) -> TensorType:
+        (x,) = types
+        has_value = self.numpy.identity is not None or all(x.shape[axis] for axis in attrs["axis"])
+        require(has_value, "an empty axis has no largest or smallest element")
+        return TensorType(reduced_shape(x.shape, attrs), "bool" if self.logical else x.dtype)
+
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
+        dtype = "bool" if self.logical else "float64" if result.dtype in FLOATS else result.dtype
+        return self.numpy.reduce(operands[0].astype(dtype), attrs["axis"], dtype)
+
+
+def _limit(end: int) -> Callable[[str], Any]:
+    def value(dtype: str) -> Any:
+        if dtype in FLOATS or dtype == "bool":
+            return (False, True)[end] if dtype == "bool" else (-np.inf, np.inf)[end]
+        return (np.iinfo(dtype).min, np.iinfo(dtype).max)[end]
+
+    return value
+
+
+_EXTENDED = ("axis", "keep_dims", "dtype")  # the result type already says the dtype
+
+Reduce(
+    name="ReduceSum",
+    numpy=np.add,
+    combine=operator.add,
+    identity=lambda dtype: 0,
+    aliases={"SumExt": _EXTENDED},
+)
+Reduce(name="ReduceProd", numpy=np.multiply, combine=operator.mul, identity=lambda dtype: 1)
+Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0))
+Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1))
+Reduce(
+    name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True
+)
+for _name in ("ReduceAny", "ElemAny"):
+    Reduce(name=_name, numpy=np.logical_or, combine=operator.or_, identity=lambda dtype: False, logical=True)

@@ -1,0 +1,89 @@
+"""The op table, and what every entry of it provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, TupleType, Type
+from gkviz.ir.types import Array
+
+Types: TypeAlias = Sequence[TensorType]
+Normalise: TypeAlias = Callable[[Attrs, Types, Type], Attrs]
+
+
+class Unsupported(Exception):
+    """An op that cannot run as it stands. The message completes "cannot run Add_1: ..."."""
+
+
+class Backend(NamedTuple):
+    """The array module that an op computes with, and whether it is the reference, which sums in float64."""
+
+    xp: ModuleType = np
+    reference: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Op:
+    """An operator on tensors. Each subclass is a pattern class. Making one enters it in the table."""
+
+    pattern: ClassVar[str]
+    fusible: ClassVar[bool] = False
+
+    name: str
+    arity: int | None = 1  # None: any number of operands
+    # Attributes and their defaults, in the order in which some dialects pass them as extra operands.
+    settings: Attrs = field(default_factory=dict)
+    # A setting that dumps pass between the operands instead, and its position there.
+    among_operands: tuple[str, int] | None = None
+    # Other spellings, each with its own order of settings if that differs.
+    aliases: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+    # Brings settings to one form, given the operand types and the declared result. Doing it twice changes nothing.
+    normalise: Normalise = lambda attrs, types, result: attrs
+    # For `random_inputs`: operands that must be positive, or that index the first operand.
+    positive: tuple[int, ...] = ()
+    index_limit: Callable[[Types, Attrs], int] | None = None
+
+    def __post_init__(self) -> None:
+        OPS[self.name] = self
+        _SPELLINGS.update(dict.fromkeys([self.name, *self.aliases], self))
+
+    def infer(self, types: Types, attrs: Attrs) -> TensorType | TupleType:
+        """The type rule."""
+        raise NotImplementedError
+
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: Any) -> Any:
+        """The NumPy meaning. The caller rounds what this gives to the type `result`."""
+        raise NotImplementedError
+
+
+OPS: dict[str, Op] = {}
+_SPELLINGS: dict[str, Op] = {}
+
+
+def lookup(spelling: str) -> Op | None:
+    return _SPELLINGS.get(spelling)
+
+
+def require(holds: bool, cause: str) -> None:
+    if not holds:
+        raise Unsupported(cause)
+
+
+def integers(value: Any) -> tuple[int, ...]:
+    """A setting that may be written as one number, a list, a tensor or nothing."""
+    return () if value is None else tuple(int(item) for item in np.ravel(value))
+
+
+def axis_of(axis: Any, rank: int) -> int:
+    (number,) = integers(axis)
+    require(-rank <= number < rank, f"axis {number} is out of range for rank {rank}")
+    return number % rank
+
+
+def declared(result: Type) -> TensorType | None:
+    return result if isinstance(result, TensorType) else None

@@ -1,0 +1,148 @@
+"""Convolution and pooling. They work in NCHW, and move the channels of an NHWC image there and back."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.types import FLOATS, Array, Shape
+from gkviz.ops.library import Library
+from gkviz.ops.table import Types, integers, require
+
+
+def _pair(value: Any) -> tuple[int, ...]:
+    return (integers(value) * 2)[-2:]
+
+
+def _channels_first(shape: Shape, layout: str) -> Shape:
+    require(len(shape) == 4, "it needs images of rank 4")
+    return shape if layout == "NCHW" else (shape[0], shape[3], shape[1], shape[2])
+
+
+def _padding(attrs: Attrs, image: Shape, window: Shape, stride: Shape, dilation: Shape) -> tuple[int, ...]:
+    """Top, bottom, left and right."""
+    if attrs.get("pad_list") is not None:
+        return integers(attrs["pad_list"])
+    if str(attrs["pad_mode"]).lower() not in ("1", "same"):
+        return (0, 0, 0, 0)
+    spans = ((size - 1) * gap + 1 for size, gap in zip(window, dilation, strict=True))
+    totals = [
+        max((size - 1) // step * step + span - size, 0)
+        for size, step, span in zip(image, stride, spans, strict=True)
+    ]
+    return tuple(side for total in totals for side in (total // 2, total - total // 2))
+
+
+def _output_sizes(image: Shape, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape) -> Shape:
+    padded = (image[0] + sum(pad_list[:2]), image[1] + sum(pad_list[2:]))
+    return tuple((padded[i] - (window[i] - 1) * dilation[i] - 1) // stride[i] + 1 for i in (0, 1))
+
+
+def _taps(
+    xp: Any, x: Array, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape, fill: float
+) -> Iterator[Array]:
+    """For each position in the window, what it sees from every output pixel."""
+    height, width = _output_sizes(x.shape[2:], window, stride, dilation, pad_list)
+    x = xp.pad(x, ((0, 0), (0, 0), pad_list[:2], pad_list[2:]), constant_values=fill)
+    for i, j in itertools.product(*map(range, window)):
+        yield x[:, :, i * dilation[0] :: stride[0], j * dilation[1] :: stride[1]][:, :, :height, :width]
+
+
+def _image_type(batch: int, channels: int, sizes: Shape, layout: str, dtype: str) -> TensorType:
+    require(min(sizes) > 0, "the window is larger than the image")
+    return TensorType((batch, channels, *sizes) if layout == "NCHW" else (batch, *sizes, channels), dtype)
+
+
+def _convolution_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    x, w = types
+    window, groups = _pair(attrs["kernel_size"]), int(attrs["group"])
+    # Files from GPU runs say NCHW of operands that were since laid out NHWC; the weights show which it is.
+    fitting = [name for name in ("NCHW", "NHWC") if _channels_first(w.shape, name)[2:] == window]
+    layout = fitting[0] if len(fitting) == 1 else "NHWC" if attrs["format"] in ("NHWC", 1) else "NCHW"
+    stride, dilation = _pair(attrs["stride"]), _pair(attrs["dilation"])
+    pad_list = _padding(attrs, _channels_first(x.shape, layout)[2:], window, stride, dilation)
+    kept = {"kernel_size": window, "stride": stride, "dilation": dilation, "group": groups, "format": layout}
+    return kept | {"pad_mode": attrs["pad_mode"], "pad_list": pad_list if x.static else None}
+
+
+def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
+    image, filters = (_channels_first(type_.shape, attrs["format"]) for type_ in (x, w))
+    require(image[1] == filters[1] * attrs["group"], f"the channels of {x} and {w} differ")
+    sizes = _output_sizes(image[2:], filters[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
+    return _image_type(image[0], filters[0], sizes, attrs["format"], x.dtype)
+
+
+def _convolve(xp: Any, x: Array, w: Array, **attrs: Any) -> Array:
+    if attrs["format"] == "NHWC":
+        x, w = x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2)
+    taps = xp.stack(
+        list(_taps(xp, x, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2
+    )
+    groups, depth, sizes = attrs["group"], math.prod(w.shape[1:]), taps.shape[3:]
+    y = xp.matmul(w.reshape(groups, -1, depth), taps.reshape(len(x), groups, depth, math.prod(sizes)))
+    y = y.reshape(len(x), len(w), *sizes)
+    return y.transpose(0, 2, 3, 1) if attrs["format"] == "NHWC" else y
+
+
+def _pool_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    require(attrs["format"] in ("NCHW", 0), f"pooling in the layout {attrs['format']} is not supported")
+    window, stride = _pair(attrs["kernel_size"]), _pair(attrs["strides"])
+    pad_list = _padding(attrs, types[0].shape[2:], window, stride, (1, 1))
+    return {
+        **attrs,
+        "kernel_size": window,
+        "strides": stride,
+        "pad_list": pad_list if types[0].static else None,
+    }
+
+
+def _pool_type(x: TensorType, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> TensorType:
+    image = _channels_first(x.shape, "NCHW")
+    return _image_type(
+        *image[:2], _output_sizes(image[2:], kernel_size, strides, (1, 1), pad_list), "NCHW", x.dtype
+    )
+
+
+def _max_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
+    least = -np.inf if x.dtype.name in FLOATS else np.iinfo(x.dtype).min
+    return xp.stack(list(_taps(xp, x, kernel_size, strides, (1, 1), pad_list, least))).max(0)
+
+
+def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
+    total, count = (
+        sum(_taps(xp, y, kernel_size, strides, (1, 1), pad_list, 0)) for y in (x, xp.ones_like(x[:1, :1]))
+    )
+    return total / count
+
+
+Library(
+    name="Conv2D",
+    arity=2,
+    settings={
+        "kernel_size": 1,
+        "stride": 1,
+        "dilation": 1,
+        "group": 1,
+        "format": "NCHW",
+        "pad_mode": "pad",
+        "pad_list": None,
+    },
+    normalise=_convolution_settings,
+    result=_convolution_type,
+    function=_convolve,
+    sums=True,
+)
+for _name, _function in (("MaxPool", _max_pool), ("AvgPool", _average_pool)):
+    Library(
+        name=_name,
+        settings={"kernel_size": 1, "strides": 1, "pad_mode": "valid", "format": "NCHW"},
+        normalise=_pool_settings,
+        result=_pool_type,
+        function=_function,
+        sums=_name == "AvgPool",
+    )

@@ -1,0 +1,58 @@
+"""Checking the arrays that a user passes against a program's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import InputError, TensorType
+from gkviz.ir.types import ITEMSIZE, Array, dtype_name
+from gkviz.program.program import Program
+
+
+def is_cupy(array: Array) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array]:
+    """The arrays in the order of the program's inputs, or an InputError that says what is wrong."""
+    types = program.inputs
+    if not isinstance(inputs, Mapping):
+        raise InputError(
+            f"inputs are given as a dict with the keys {', '.join(types)}, not as a {type(inputs).__name__}"
+        )
+    if inputs.keys() != types.keys():
+        missing = [f"{name} ({type_}) is missing" for name, type_ in types.items() if name not in inputs]
+        extra = [f"{name!r} is not an input" for name in inputs if name not in types]
+        raise InputError(
+            f"{'; '.join(missing + extra)}. The inputs of {program.name} are: {', '.join(types)}"
+        )
+    arrays = {name: _checked(name, inputs[name], type_) for name, type_ in types.items()}
+    for name in program.written:
+        _require_writable(name, inputs[name], arrays)
+    return list(arrays.values())
+
+
+def _checked(name: str, value: Any, type_: TensorType) -> Array:
+    if type_.dtype not in ITEMSIZE:
+        raise InputError(f"cannot run a program whose input {name} has the dtype {type_.dtype}")
+    if not isinstance(value, np.ndarray) and not is_cupy(value):
+        # A Python number has no dtype of its own, so it takes the input's, if that holds it.
+        fits = type(value) in (bool, int, float) and np.result_type(value, type_.dtype) == type_.dtype
+        try:
+            value = np.asarray(value, type_.dtype if fits else None)
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"the input {name} should be a {type_}: {error}") from None
+    if not type_.admits(value.shape) or dtype_name(value.dtype) != type_.dtype:
+        raise InputError(f"the input {name} should be a {type_}, and is a {TensorType.of(value)}")
+    return value
+
+
+def _require_writable(name: str, given: Any, arrays: Mapping[str, Array]) -> None:
+    if not (is_cupy(given) or (isinstance(given, np.ndarray) and given.flags.writeable)):
+        raise InputError(f"the program writes into {name}, so it must be a writable array")
+    for other, array in arrays.items():
+        if other != name and is_cupy(array) == is_cupy(given) and np.shares_memory(given, array):
+            raise InputError(f"the program writes into {name}, so it must not share memory with {other}")

@@ -1,0 +1,51 @@
+"""An immutable graph program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
+
+from gkviz.ir import Kind, Module, TensorType, Type
+from gkviz.ir.types import Array
+from gkviz.program.effects import written_inputs
+from gkviz.program.random_inputs import random_values
+
+
+class Program:
+    """What `load`, `trace` and `sample` give, and what `compile`, `evaluate` and `explore` take."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        self.module = module
+        self.name = name
+
+    @property
+    def inputs(self) -> Mapping[str, TensorType]:
+        """The type of each input, by name."""
+        return MappingProxyType(self._inputs)
+
+    @property
+    def output(self) -> Type:
+        return self.module.output(self.module.entry).type
+
+    @cached_property
+    def written(self) -> frozenset[str]:
+        """The inputs that a run may write into."""
+        return frozenset(param.name for param in written_inputs(self.module))
+
+    def random_inputs(self, seed: int = 0) -> dict[str, Array]:
+        """Inputs that keep indices in range, and keep positive what feeds a root, a logarithm or a divisor."""
+        params = self.module.params(self.module.entry)
+        return dict(zip(self.inputs, random_values(self.module, params, seed), strict=True))
+
+    @cached_property
+    def _inputs(self) -> dict[str, TensorType]:
+        return {
+            param.name: param.type if isinstance(param.type, TensorType) else TensorType((), str(param.type))
+            for param in self.module.params(self.module.entry)
+        }
+
+    def __repr__(self) -> str:
+        ops = sum(node.kind is Kind.APPLY for node in self.module.nodes.values())
+        inputs = ", ".join(f"{name}: {type_}" for name, type_ in self.inputs.items())
+        return f"<Program {self.name}({inputs}) -> {self.output}, {ops} ops>"
