@@ -1,0 +1,179 @@
+"""Reading the composite-kernel JSON that MindSpore's splitter hands to its cost model."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gkviz.frontends.normalise import canonical_name, normalise
+from gkviz.ir import Editor, InputError, Kind, Module, Node, TensorType, Written
+from gkviz.ir.calls import getitem, make_tuple, set_results
+from gkviz.ir.errors import MAX_NESTING, LineError
+from gkviz.ir.types import ITEMSIZE
+from gkviz.ops.host import HOST
+from gkviz.program.effects import order_as_created
+
+DIALECT = "json"
+_TILED_LAYOUTS = ("FRAC", "NC1HWC0", "NDC1HWC0", "C1HWNCoC0")  # other formats only name the axes
+
+
+def read_composite(text: str, name: str) -> Module:
+    try:
+        kernel = json.loads(text)
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = (
+            "the JSON ends early; the file looks truncated"
+            if cut_short
+            else f"this is not valid JSON ({error.msg})"
+        )
+        raise LineError(error.lineno, cause) from None
+    except RecursionError:
+        raise LineError(1, f"brackets are nested past the limit of {MAX_NESTING}") from None
+    except ValueError as error:
+        raise LineError(1, str(error)) from None
+    if not isinstance(kernel.get("op_desc"), list):
+        raise LineError(1, "this JSON is not a composite kernel: it has no op_desc list")
+    return _Reader(kernel, str(kernel.get("op") or name)).module
+
+
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    """JSON keeps no line numbers, so faults are placed by their path in the document."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{place} has no {error}") from None
+    except (TypeError, ValueError, AttributeError, OverflowError, InputError) as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def flat(descriptions: Any) -> list[Any]:
+    return [
+        tensor for entry in descriptions or () for tensor in (entry if isinstance(entry, list) else [entry])
+    ]
+
+
+def _frozen(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise ValueError(f"brackets are nested past the limit of {MAX_NESTING}")
+    return tuple(_frozen(item, depth + 1) for item in value) if isinstance(value, list) else value
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise TypeError(f"{value!r} should be a name")
+    return value
+
+
+def _type(tensor: Any) -> TensorType:
+    layout = tensor.get("format") or ""
+    return TensorType(
+        tensor["shape"] or (1,),
+        _text(tensor["data_type"]),
+        layout if layout.startswith(_TILED_LAYOUTS) else "",
+    )
+
+
+def _attrs(written: Any) -> dict[str, Any]:
+    entries = [written] if isinstance(written, dict) and written else written or ()
+    return {entry["name"]: _frozen(entry["value"]) for entry in entries}
+
+
+class _Reader:
+    """Builds a program whose entry calls one fused kernel."""
+
+    def __init__(self, kernel: Any, name: str) -> None:
+        self.editor = editor = Editor()
+        self.tensors: dict[str, Node] = {}
+        self.used: set[int] = set()
+        self.graph = editor.function(f"{name} kernel", {"graph_kernel": name}).id
+        with _reading("input_desc"):
+            inputs = [
+                (_text(tensor["tensor_name"]), _type(tensor)) for tensor in flat(kernel.get("input_desc"))
+            ]
+            for param in editor.parameters(self.graph, inputs):
+                self._define(param.name, param)
+        for index, op in enumerate(kernel["op_desc"]):
+            with _reading(f"op_desc[{index}]"):
+                self._add_op(op)
+        with _reading("the kernel"):
+            outputs = [self._operand(tensor) for tensor in flat(kernel["output_desc"])]
+
+        # An op that nothing uses is still planned and run.
+        self.used.update(output.id for output in outputs)
+        for node in editor.members(self.graph):
+            if node.kind is Kind.APPLY and node.id not in self.used and node.op != "Assign":
+                editor.apply(self.graph, "Depend", [node.id], node.type, attrs={"keep": True})
+        set_results(editor, self.graph, outputs)
+
+        editor.entry = editor.function(name).id
+        arguments = [param.id for param in editor.parameters(editor.entry, inputs)]
+        call = editor.call(editor.entry, [self.graph, *arguments], editor.ret(self.graph).type)
+        items = [getitem(editor, call, i) for i in range(len(outputs))] if len(outputs) != 1 else []
+        editor.set_output(editor.entry, make_tuple(editor, editor.entry, items) if items else call)
+        order_as_created(editor, [self.graph, editor.entry])
+        editor.take_changes()
+        self.module = editor.snapshot()
+
+    def _define(self, name: str, node: Node) -> None:
+        if name in self.tensors:
+            raise ValueError(f"the tensor {name} is defined twice")
+        self.tensors[name] = node
+
+    def _add_op(self, op: Any) -> None:
+        editor, spelling = self.editor, _text(op["name"])
+        if len(results := flat(op["output_desc"])) != 1:
+            raise ValueError(f"an op has one output, and this {spelling} has {len(results)}")
+        name, type_ = _text(results[0]["tensor_name"]), _type(results[0])
+        if canonical_name(spelling) in HOST:
+            raise ValueError(f"{spelling} runs on the host, and cannot be part of a kernel")
+        operands = [self._as_read(tensor) for tensor in flat(op["input_desc"])]
+        result = None
+        if spelling == "InplaceAssign":  # it stores its second operand in the first, and yields the third
+            target, value, result = operands
+            operands, type_ = [target, value], target.tensor
+        self.used.update(operand.id for operand in operands)
+        node = editor.apply(
+            self.graph,
+            canonical_name(spelling),
+            (operand.id for operand in operands),
+            type_,
+            name=editor.unique(name) if name not in self.tensors else name,
+            written=Written(DIALECT, spelling, _attrs(op.get("attr")), op),
+        )
+        normalise(editor, node)
+        self._define(name, result or editor[node.id])
+
+    def _as_read(self, tensor: Any) -> Node:
+        """An op may see an operand under another shape than it was made with. The op's view counts."""
+        operand = self._operand(tensor)
+        if operand.kind is Kind.CONSTANT or "shape" not in tensor:
+            return operand
+        made, seen = operand.tensor, TensorType(tensor["shape"], operand.tensor.dtype, operand.tensor.layout)
+        padded = [(1,) * len(other.shape) + type_.shape for type_, other in ((made, seen), (seen, made))]
+        if padded[0] == padded[1] or made.size != seen.size or not (made.static and seen.static):
+            return operand
+        self.used.add(operand.id)
+        return self.editor.apply(self.graph, "Reshape", [operand.id], seen, attrs={"shape": seen.shape})
+
+    def _operand(self, tensor: Any) -> Node:
+        if "value" in tensor:
+            type_ = _type(tensor)
+            if type_.dtype not in ITEMSIZE:
+                return self.editor.constant(_frozen(tensor["value"]), type_)
+            with np.errstate(all="ignore"):
+                value = np.array(tensor["value"]).astype(type_.dtype)
+            shaped = (
+                value.reshape(type_.shape)
+                if value.size == type_.size
+                else np.broadcast_to(value, type_.shape)
+            )
+            return self.editor.constant(shaped)
+        if (name := tensor["tensor_name"]) not in self.tensors:
+            raise ValueError(f"it uses {name}, which no input and no earlier op defines")
+        return self.tensors[name]

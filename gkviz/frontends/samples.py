@@ -1,0 +1,38 @@
+"""The graphs that come with gkviz."""
+
+from __future__ import annotations
+
+import runpy
+import tomllib
+from typing import TYPE_CHECKING
+
+from gkviz import resources
+from gkviz.frontends.files import load
+from gkviz.ir.errors import not_one_of
+from gkviz.program import Program
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_SAMPLE = "layernorm"
+
+
+def index() -> dict[str, dict[str, str]]:
+    return tomllib.loads((resources.folder("sample_graphs") / "index.toml").read_text(encoding="utf-8"))
+
+
+def samples() -> pd.DataFrame:
+    """The name of each sample, its file, and what it shows."""
+    import pandas as pd
+
+    return pd.DataFrame([{"name": name, **entry} for name, entry in index().items()])
+
+
+def sample(name: str = DEFAULT_SAMPLE) -> Program:
+    """One of the programs that `samples()` lists."""
+    entries = index()
+    if name not in entries:
+        raise not_one_of("sample", name, entries)
+    file = resources.folder("sample_graphs") / entries[name]["file"]
+    program = runpy.run_path(str(file))["program"] if file.suffix == ".py" else load(file)
+    return Program(program.module, name)

@@ -1,0 +1,220 @@
+"""The stand-in for an array, which records what NumPy is asked to do with it."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gkviz.frontends.tracing.recorder import Recorder, active, refusal
+from gkviz.ir import Kind, Node
+from gkviz.ir.types import ITEMSIZE
+from gkviz.ops.views import slice_settings
+
+# Filled by `numpy_api`. Ufuncs go by name, so that SciPy's need no import.
+UFUNCS: dict[str, Callable[..., Tensor]] = {}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+
+_REDUCING = {"add": np.sum, "multiply": np.prod, "maximum": np.max, "minimum": np.min}
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: function(self, *args, **kwargs)
+
+
+class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
+    def __init__(self, recorder: Recorder, node: Node) -> None:
+        self._recorder = recorder
+        self._node = node
+        self._sharing = [weakref.ref(self)]  # the tensors that would share this one's memory in NumPy
+
+    @property
+    def node(self) -> Node:
+        if self._recorder is not active.get():
+            raise refusal("this tensor belongs to another trace")
+        return self._node
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._node.tensor.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._node.tensor.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self._node.tensor.size
+
+    def then(self, op: str, *others: Tensor, **attrs: Any) -> Tensor:
+        return Tensor(self._recorder, self._recorder.op(op, [x.node for x in (self, *others)], **attrs))
+
+    def view(self, op: str, **attrs: Any) -> Tensor:
+        return self.then(op, **attrs).sharing(self)
+
+    def sharing(self, other: Tensor) -> Tensor:
+        if self._sharing is not other._sharing:
+            self._sharing = other._sharing
+            self._sharing.append(weakref.ref(self))
+        return self
+
+    def astype(self, dtype: Any, copy: bool = True) -> Tensor:
+        if self.dtype == np.dtype(dtype):
+            return self.copy() if copy else self
+        return self.then("Cast", dst_type=np.dtype(dtype).name)
+
+    def copy(self) -> Tensor:
+        return self.then("Load")
+
+    def reshape(self, *shape: Any) -> Tensor:
+        return self.view("Reshape", shape=shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        perm = axes[0] if len(axes) == 1 else axes or None
+        return self.view("Transpose", perm=range(self.ndim)[::-1] if perm is None else perm)
+
+    def flatten(self) -> Tensor:
+        return self.reshape(-1).copy()
+
+    T = property(transpose)
+    mT = property(lambda self: np.swapaxes(self, -1, -2))
+    sum, prod, max, min = _method(np.sum), _method(np.prod), _method(np.max), _method(np.min)
+    mean, var, std = _method(np.mean), _method(np.var), _method(np.std)
+    any, all, clip, take = _method(np.any), _method(np.all), _method(np.clip), _method(np.take)
+    ravel, squeeze, swapaxes, dot = (
+        _method(np.ravel),
+        _method(np.squeeze),
+        _method(np.swapaxes),
+        _method(np.dot),
+    )
+
+    def __getitem__(self, key: Any) -> Tensor:
+        if isinstance(key, Tensor | list | np.ndarray) and lift(key).dtype.kind in "iu":
+            return self.then("Gather", lift(key))
+        items = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(item, Tensor | list | np.ndarray | bool) for item in items):
+            raise refusal(
+                "only integers, slices, None and ... can index a traced tensor; use np.take or np.where"
+            )
+        basic = [
+            item if item is None or item is ... or isinstance(item, slice) else operator.index(item)
+            for item in items
+        ]
+        if all(item is None or item is ... or item == slice(None) for item in basic):
+            return self.reshape(np.broadcast_to(0, self.shape)[key].shape)
+        return self.view("StridedSlice", **slice_settings(basic))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not all(
+            item is ... or (isinstance(item, slice) and item == slice(None)) for item in np.index_exp[key]
+        ):
+            raise refusal(
+                "only a whole tensor can be updated, as in x[...] = y; use np.where or np.concatenate for a part"
+            )
+        self._update(lift(value).astype(self.dtype, copy=False))
+
+    def _update(self, value: Tensor) -> None:
+        recorder, node = self._recorder, self.node
+        if sum(other() is not None for other in self._sharing) > 1:
+            raise refusal(
+                "this tensor shares its memory with a view, so it cannot be updated in place; write x = x + y"
+            )
+        if node.kind is Kind.PARAMETER and node.graph == recorder.editor.entry:
+            self.then("Assign", value)
+        elif node.kind is Kind.PARAMETER or node.graph not in (0, recorder.graphs[-1]):
+            raise refusal(
+                "a function cannot update its argument or an outer value in place; return the new value"
+            )
+        else:
+            fitted = value if value.shape == self.shape else value.then("BroadcastTo", shape=self.shape)
+            self._node = (fitted.copy() if fitted.node.kind is Kind.PARAMETER else fitted).node
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Tensor:
+        name, (out,) = ufunc.__name__, kwargs.pop("out", (None,))[:1]
+        if method == "reduce" and name in _REDUCING:
+            result: Tensor = _REDUCING[name](*inputs, **{"axis": 0, **kwargs})  # type: ignore[operator]
+        elif method == "__call__" and name in UFUNCS and not kwargs:
+            result = UFUNCS[name](*_resolved(ufunc, inputs))
+        else:
+            spelled = name if method == "__call__" else f"{name}.{method}"
+            raise _untraceable(f"{spelled}({', '.join(f'{key}=' for key in kwargs)})")
+        if out is None:
+            return result
+        if not isinstance(out, Tensor):
+            raise refusal("a traced tensor cannot be written into a plain array; write x = x + y")
+        if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+            raise refusal(f"a {result.dtype} result cannot be written into a {out.dtype} tensor")
+        out[...] = result
+        return out
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function not in FUNCTIONS:
+            raise _untraceable(f"np.{function.__name__}")
+        try:
+            inspect.signature(FUNCTIONS[function]).bind(*args, **kwargs)
+        except TypeError as error:
+            raise refusal(f"np.{function.__name__} cannot be traced with these arguments: {error}") from None
+        return FUNCTIONS[function](*args, **kwargs)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Any:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> NoReturn:
+        raise refusal(
+            "a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop"
+        )
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise refusal("a traced tensor has no value to convert; pass the tensor itself to NumPy's functions")
+
+    __float__ = __int__ = __index__ = item = tolist = __array__
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        raise _untraceable(f"the array attribute .{name}")
+
+    def __repr__(self) -> str:
+        return f"<traced {self._node.type}>"
+
+
+def _untraceable(what: str) -> Exception:
+    return refusal(f"{what} cannot be traced; write it with arithmetic, reductions, np.where or np.take")
+
+
+def lift(value: Any, dtype: Any = None) -> Tensor:
+    """A tensor as it is, or anything else as a constant; converted, if `dtype` is given."""
+    if isinstance(value, Tensor):
+        return value if dtype is None else value.astype(dtype, copy=False)
+    recorder = active.get()
+    if recorder is None:
+        raise refusal("this tensor belongs to a trace that has ended")
+    try:
+        array = np.array(value, dtype)
+    except (OverflowError, ValueError) as error:
+        raise refusal(str(error)) from None
+    if array.dtype.name not in ITEMSIZE:
+        raise refusal(f"a value of the dtype {array.dtype} cannot be traced")
+    return Tensor(recorder, recorder.editor.constant(array))
+
+
+def _resolved(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> list[Tensor]:
+    """The operands in the dtypes that NumPy itself would compute in. Python's numbers adapt to the rest."""
+    inputs = tuple(x if type(x) in (int, float) else lift(x) for x in inputs)
+    given = tuple(x.dtype if isinstance(x, Tensor) else type(x) for x in inputs)
+    try:
+        dtypes = ufunc.resolve_dtypes((*given, None))
+    except TypeError as error:
+        raise refusal(str(error)) from None
+    return [lift(x, dtype) for x, dtype in zip(inputs, dtypes, strict=False)]
