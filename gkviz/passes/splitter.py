@@ -1,0 +1,138 @@
+"""The splitter: it opens the clusters, asks a planner for areas, and makes each area a kernel. It knows no rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gkviz.ir import Decision, Editor, Node
+from gkviz.ir.calls import clone, inline
+from gkviz.ir.words import count, listing
+from gkviz.passes.cluster import make_kernel
+from gkviz.passes.order_effects import strip_monads
+from gkviz.passes.simplify import resolve
+from gkviz.planning import Area, Cluster, OpGraph, Plan, Planner
+from gkviz.planning.area_graph import running_order
+from gkviz.planning.planner import is_compute
+from gkviz.program.effects import Effects, order_accesses
+
+NAME = "splitter"
+
+
+class Split(NamedTuple):
+    planner: Planner
+    graph: OpGraph
+    plan: Plan
+    decisions: tuple[Decision, ...]  # the planner's
+
+
+@dataclass(frozen=True)
+class Splitter:
+    planner: Planner
+
+    def __call__(self, editor: Editor) -> Split:
+        graph = _open_clusters(editor)
+        plan, decisions = self.planner.propose(graph)
+        editor.decisions += decisions
+        order = running_order(graph, plan)
+        position = {name: index for index, name in enumerate(graph.ops)}
+
+        def nodes(names: tuple[str, ...]) -> list[Node]:
+            return [graph.ops[name] for name in sorted(names, key=position.__getitem__)]
+
+        members = [_recompute(editor, nodes(area.ops + area.recomputed), area) for area in plan.areas]
+        if editor.has_changes:
+            copied = [name for area in plan.areas for name in area.recomputed]
+            editor.record(NAME, copied, "copied", f"Made private copies of {listing(copied)}.")
+        for index in order:
+            # An op is gone if every user took a copy of it.
+            if ops := [editor[op] for op in members[index] if op in editor.nodes]:
+                _build(editor, plan.areas[index], ops)
+        return Split(self.planner, graph, plan, decisions)
+
+
+def _open_clusters(editor: Editor) -> OpGraph:
+    """Plans may cross clusters, so every cluster's ops go back into the body that called it."""
+    module = editor.snapshot()
+    opened: list[tuple[str, list[int]]] = []
+    sequences: dict[int, list[int]] = {}
+    for body in module.bodies:
+        sequence = sequences[body.id] = []
+        for node in module.order(body.id):
+            if not module.calls_kernel(node) or len(node.inputs) - 1 != len(module.params(node.inputs[0])):
+                sequence.append(node.id)
+                continue
+            kernel = editor[node.inputs[0]]
+            rank = {inner.id: index for index, inner in enumerate(module.order(kernel.id))}
+            editor.set_after(node.id, ())
+            gained = inline(editor, editor[node.id], move=len(module.readers[kernel.id]) == 1)
+            gained.sort(key=lambda op: rank.get(op, rank.get(editor[op].origin, 0)))
+            opened.append((kernel.name, gained))
+            sequence += gained
+    if not opened:
+        return OpGraph(module, ())
+
+    effects = Effects(editor.snapshot())
+    for body_id, ids in sequences.items():
+        strip_monads(editor, [editor[node_id] for node_id in ids])
+        order_accesses(editor, effects, body_id, [editor[node_id] for node_id in ids])
+        for node_id in ids:
+            if editor[node_id].op == "TupleGetItem":
+                resolve(editor, editor[node_id])
+    editor.record(
+        NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op."
+    )
+
+    flat = editor.snapshot()
+    clusters = (
+        Cluster(name, tuple(flat[op] for op in ops if op in flat.nodes and is_compute(flat[op])))
+        for name, ops in opened
+    )
+    return OpGraph(flat, tuple(cluster for cluster in clusters if cluster.ops))
+
+
+def _recompute(editor: Editor, ops: list[Node], area: Area) -> list[int]:
+    """Give an area its private copies, and return the ids of all its ops."""
+    originals = [op for op in ops if op.name in area.recomputed]
+    copies = clone(editor, originals, {})
+    for original in originals:
+        editor.set_after(copies[original.id], original.after)
+        for user in editor.users(original.id):
+            if original.id in user.after:  # a write that waits for a read waits for its copies too
+                editor.set_after(user.id, (*user.after, copies[original.id]))
+    for op in ops:
+        if op.id not in copies and copies.keys() & set(op.inputs):
+            editor.update(op.id, inputs=tuple(copies.get(used, used) for used in op.inputs))
+    return [copies.get(op.id, op.id) for op in ops]
+
+
+def _build(editor: Editor, area: Area, ops: list[Node]) -> None:
+    names = [op.name for op in ops]
+    if area.mode == "basic":
+        editor.record(
+            NAME,
+            names,
+            "inlined",
+            f"{listing(op.label for op in ops)} is basic, and stays in the main graph.",
+        )
+        return
+    # As in MindSpore, each kernel takes the items that it needs from a tuple for itself.
+    for used in dict.fromkeys(used for op in ops for used in op.inputs):
+        item = editor[used]
+        if item.op == "TupleGetItem" and editor.calls_kernel(editor[item.inputs[0]]):
+            if any(user.name not in names for user in editor.users(used)):
+                own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
+                for op in ops:
+                    editor.rewire(op.id, own)
+    call = make_kernel(editor, ops, "split")
+    kernel = editor[call.inputs[0]]
+    marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
+    if marks:
+        editor.update(kernel.id, attrs={**kernel.attrs, "stitch": marks})
+    takes, gives = count(len(call.inputs) - 1, "input"), count(len(editor.results(kernel.id)), "output")
+    editor.record(
+        NAME,
+        [call.name, *names],
+        "built",
+        f"Built {kernel.name} from {count(len(ops), 'op')}, with {takes} and {gives}.",
+    )

@@ -1,0 +1,90 @@
+"""The graph whose vertices are a plan's areas, and the rules that make a plan valid."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from gkviz.ir import Kind, PlanError
+from gkviz.ir.dag import CycleError, topological_order
+from gkviz.ir.words import listing
+from gkviz.planning.plan import Area, Plan
+from gkviz.planning.planner import OpGraph
+
+
+class CyclicPlan(PlanError):
+    def __init__(self, message: str, areas: list[int], passes_host: bool) -> None:
+        super().__init__(message)
+        self.areas = areas  # the indices of the areas on the cycle
+        self.passes_host = passes_host  # whether a call or a tuple is on it too
+
+
+def running_order(graph: OpGraph, plan: Plan) -> list[int]:
+    """The indices of the areas, each after those that it needs. A PlanError says why there is no such order."""
+    _check_cover(graph, plan)
+    module = graph.module
+    # An area goes by the id of one of its ops. Calls and tuples are vertices of their own.
+    vertices = [min(graph.ops[name].id for name in area.ops) for area in plan.areas]
+    vertex = {op.id: vertices[plan.home[name]] for name, op in graph.ops.items()}
+    copies = defaultdict(list)
+    members = [
+        (node, vertex.get(node.id, node.id), frozenset[str]())
+        for node in module.nodes.values()
+        if node.kind is not Kind.CONSTANT and node.id not in vertex
+    ]
+    for area, at in zip(plan.areas, vertices, strict=True):
+        members += ((graph.ops[name], at, frozenset(area.recomputed)) for name in area.ops + area.recomputed)
+        for name in area.recomputed:
+            copies[graph.ops[name].id].append(at)
+
+    needs: dict[int, set[int]] = {at: set() for _, at, _ in members}
+    links: dict[tuple[int, int], tuple[str, str]] = {}
+    for node, at, private in members:
+        for needed in module.needs(node):
+            awaited = needed in node.after
+            if awaited or needed not in vertex or module[needed].name not in private:
+                for source in {vertex.get(needed, needed), *(copies[needed] if awaited else ())} - {at}:
+                    needs[at].add(source)
+                    links[source, at] = (module[needed].name, node.name)
+    index = {at: number for number, at in enumerate(vertices)}
+    try:
+        return [index[at] for at in topological_order(needs) if at in index]
+    except CycleError as error:
+        steps = (links[pair] for pair in zip(error.cycle, error.cycle[1:] + error.cycle[:1], strict=True))
+        path = "; ".join(f"{later} needs {earlier}" for earlier, later in steps)
+        caught = [index[at] for at in error.cycle if at in index]
+        raise CyclicPlan(f"the areas form a cycle: {path}", caught, len(caught) < len(error.cycle)) from None
+
+
+def _check_cover(graph: OpGraph, plan: Plan) -> None:
+    placed = Counter(name for area in plan.areas for name in area.ops)
+    if unknown := [
+        name for area in plan.areas for name in area.ops + area.recomputed if name not in graph.ops
+    ]:
+        raise PlanError(f"the plan names {listing(unknown)}, which the program does not have")
+    if missing := [name for name in graph.ops if name not in placed]:
+        raise PlanError(f"the plan has no area for {listing(missing)}")
+    if repeated := [name for name, times in placed.items() if times > 1]:
+        raise PlanError(f"the plan places {listing(repeated)} more than once")
+    for area in plan.areas:
+        _check_area(graph, area)
+
+
+def _check_area(graph: OpGraph, area: Area) -> None:
+    if not area.ops:
+        raise PlanError("the plan has an area with no ops")
+    names = area.ops + area.recomputed
+    if len(set(names)) < len(names):
+        raise PlanError(f"the area of {area.ops[0]} holds an op and a copy of it, or two copies")
+    if len(bodies := {graph.ops[name].graph: name for name in names}) > 1:
+        places = (f"{name} is in {graph.module[body].name}" for body, name in bodies.items())
+        raise PlanError(f"an area cannot cross a function's boundary: {listing(places)}")
+    if strays := set(area.stitch + area.atomic_stitch).difference(names):
+        raise PlanError(
+            f"the area of {area.ops[0]} stitches {listing(sorted(strays))}, which it does not hold"
+        )
+    if writers := [
+        name
+        for name in area.recomputed
+        if graph.ops[name].op == "Assign" or graph.ops[name].attrs.get("side_effect")
+    ]:
+        raise PlanError(f"{listing(writers)} has a side effect, and cannot be recomputed")

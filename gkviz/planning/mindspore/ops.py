@@ -1,0 +1,179 @@
+"""Ops as the model sees them: by their written name, with no constants, and with ranks padded."""
+
+from __future__ import annotations
+
+import enum
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from gkviz.frontends import composite
+from gkviz.ir import Kind, Module, Node, TensorType
+from gkviz.ir.types import Shape
+from gkviz.ops.table import integers
+from gkviz.planning.planner import Cluster
+
+
+class Pattern(enum.IntEnum):
+    """The class of an op or an area, and the relation on an edge. The rules compare them."""
+
+    UNKNOWN = 0
+    RESHAPE = 1
+    ELEMWISE = 2
+    BROADCAST = 3
+    REDUCE = 4
+    OPAQUE = 5
+
+    def __str__(self) -> str:
+        return "elementwise" if self is Pattern.ELEMWISE else self.name.lower()
+
+
+_CLASSES = {
+    Pattern.RESHAPE: "Flatten FlattenGrad Reshape Squeeze",
+    Pattern.ELEMWISE: """Abs ACos Acosh Add AddN Asin Asinh Assign Atan Atan2 Cast CImag Complex Cos CReal Div Equal Erf
+        Erfc Exp Expm1 Floor FloorDiv FloorMod Greater GreaterEqual IsFinite IsInf IsNan Less LessEqual Log LogicalAnd
+        LogicalNot LogicalOr Maximum Minimum Mod Mul Neg NotEqual Pow RealDiv Reciprocal Rsqrt Select Sign Sin Sqrt
+        Square Sub Tanh @ReduceInit""",
+    Pattern.BROADCAST: "BroadcastTo Tile",
+    Pattern.REDUCE: "Argmax Argmin ReduceMax ReduceMin ReduceSum",
+    Pattern.OPAQUE: """BatchMatMul Conv2D Gather GatherNd MatMul PadAkg StandardNormal StridedSlice TensorScatterAdd
+        TransData Transpose UnPadAkg UnsortedSegmentSum UserDefined""",
+}
+_PATTERNS = {name: pattern for pattern, names in _CLASSES.items() for name in names.split()}
+
+# MindSpore's expander would have written these ops with ones that the model knows.
+_STAND_INS = {
+    "ExpandDims": "Reshape",
+    "ReduceProd": "ReduceSum",
+    "ReduceAll": "ReduceMin",
+    "ReduceAny": "ReduceMax",
+}
+
+
+@dataclass(eq=False)
+class Op:
+    """An op and the tensor that it makes. An input of the cluster is an Op with no area."""
+
+    node: Node
+    shape: Shape
+    operator: str = ""
+    pattern: Pattern = Pattern.UNKNOWN
+    axis: tuple[int, ...] = ()
+    operands: list[Op] = field(default_factory=list)
+    uses: list[Op] = field(default_factory=list)  # one for each operand slot
+    position: int = 0
+    is_output: bool = False
+    is_copy: bool = False
+    area: Any = None
+
+    @property
+    def size(self) -> int:
+        return abs(math.prod(self.shape))
+
+    @property
+    def dtype(self) -> str:
+        return getattr(self.node.type, "dtype", "")
+
+    @property
+    def nbytes(self) -> int:
+        """The model reads an element's width off its dtype's name, so a bool takes no bytes."""
+        bits = re.search(r"\d+$", self.dtype)
+        return self.size * (int(bits[0]) // 8 if bits else 0)
+
+    @property
+    def is_basic(self) -> bool:
+        """Whether the op, on its own, goes back to the main graph."""
+        if self.operator != "MatMul":
+            return self.pattern is Pattern.RESHAPE
+        wants_kernel = self.node.written and self.node.written.attrs.get("Akg")
+        return not (wants_kernel and self.operands and self.operands[0].dtype == "float16")
+
+    def relation(self, operand: Op) -> Pattern:
+        """How this op reads an operand."""
+        if self.pattern in (Pattern.UNKNOWN, Pattern.OPAQUE):
+            return Pattern.UNKNOWN
+        if self.pattern is Pattern.RESHAPE or (self.pattern is Pattern.REDUCE and self.axis):
+            return self.pattern
+        return Pattern.ELEMWISE if operand.shape == self.shape else Pattern.BROADCAST
+
+
+def is_written_json(node: Node) -> bool:
+    return node.written is not None and node.written.dialect == composite.DIALECT
+
+
+def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
+    """The model's ops, and the nodes that are no ops to it: InplaceAssigns, and reshapes that the reader added."""
+    from_json = any(map(is_written_json, cluster.ops))
+    ops: dict[int, Op] = {}
+    tensors: dict[int, Op] = {}
+    unseen = []
+    for node in cluster.ops:
+        operands = [
+            tensors.get(operand.id) or tensors.setdefault(operand.id, Op(operand, _shape(operand)))
+            for operand in module.operands(node)
+            if operand.kind is not Kind.CONSTANT
+        ]
+        if from_json and (node.written is None or node.written.op == "InplaceAssign"):
+            unseen.append(node)
+            if node.written is None:
+                tensors[node.id] = operands[0]
+            elif node.inputs[1] in tensors:
+                tensors[node.inputs[1]].is_output = True
+            continue
+        operator = node.written.op if node.written and from_json else _STAND_INS.get(node.op, node.op)
+        op = Op(
+            node,
+            _shape(node),
+            operator,
+            _PATTERNS.get(operator, Pattern.UNKNOWN),
+            operands=operands,
+            position=len(ops),
+        )
+        if op.pattern is Pattern.REDUCE:
+            attrs = (
+                node.written.attrs
+                if node.written and from_json and "axis" in node.written.attrs
+                else node.attrs
+            )
+            op.axis = integers(attrs.get("axis"))
+        if Pattern.ELEMWISE <= op.pattern <= Pattern.REDUCE:
+            op.shape = (1,) * (
+                max((len(operand.shape) for operand in operands), default=0) - len(op.shape)
+            ) + op.shape
+        for operand in operands:
+            operand.uses.append(op)
+        ops[node.id] = tensors[node.id] = op
+
+    inside = {node.id for node in cluster.ops}
+    for op in ops.values():
+        op.is_output |= not op.uses or any(reader.id not in inside for reader in module.readers[op.node.id])
+    return list(ops.values()), unseen
+
+
+def _shape(node: Node) -> Shape:
+    return (node.type.shape if isinstance(node.type, TensorType) else ()) or (1,)
+
+
+def faults(ops: list[Op]) -> Iterator[tuple[Op, str]]:
+    """Spellings that MindSpore's model stops on with an exception."""
+    for op in ops:
+        if not (op.node.written and is_written_json(op.node)):
+            continue
+        attrs, entry = op.node.written.attrs, op.node.written.entry
+        if any(
+            "format" not in tensor for tensor in composite.flat(entry["input_desc"]) + entry["output_desc"]
+        ):
+            yield op, "a tensor has no format"
+        elif op.operator.startswith("Reduce") and not isinstance(attrs.get("axis"), tuple):
+            yield op, "its axis is not a list of numbers in an attribute"
+        elif (
+            op.operator == "MatMul"
+            and "Akg" not in attrs
+            and op.operands
+            and op.operands[0].dtype == "float16"
+        ):
+            yield op, "it multiplies float16 and has no Akg attribute"
+        elif op.operator in ("Argmax", "Argmin") and any(operand.operator for operand in op.operands):
+            yield op, "it is fed by another op"

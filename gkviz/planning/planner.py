@@ -1,0 +1,60 @@
+"""What a planner is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from gkviz.ir import Decision, Kind, Module, Node
+from gkviz.ops import OPS
+from gkviz.ops.host import HOST
+from gkviz.ops.views import is_reshape
+from gkviz.planning.plan import Area, Plan
+
+
+def is_compute(node: Node) -> bool:
+    """Whether a node makes tensors, and so belongs to an area."""
+    return node.kind is Kind.APPLY and node.op not in HOST
+
+
+class Cluster(NamedTuple):
+    name: str
+    ops: tuple[Node, ...]  # in running order
+
+
+@dataclass(frozen=True)
+class OpGraph:
+    """A program with its clusters opened, so that every op sits directly in its function's body."""
+
+    module: Module
+    clusters: tuple[Cluster, ...]
+
+    @cached_property
+    def ops(self) -> Mapping[str, Node]:
+        """The ops that a plan must cover, by name, each body's in running order."""
+        nodes = (node for body in self.module.bodies for node in self.module.order(body.id))
+        return {node.name: node for node in nodes if is_compute(node)}
+
+
+class Proposal(NamedTuple):
+    plan: Plan
+    decisions: tuple[Decision, ...] = ()
+
+
+@runtime_checkable
+class Planner(Protocol):
+    """Proposes a plan. It never edits the graph: the splitter applies what it proposes."""
+
+    @property
+    def name(self) -> str: ...
+
+    def propose(self, graph: OpGraph) -> Proposal: ...
+
+
+def alone(op: Node) -> Area:
+    """The area of an op on its own. Reshapes and library calls need no generated kernel."""
+    definition = OPS.get(op.op)
+    generated = definition is not None and definition.fusible and not is_reshape(definition)
+    return Area((op.name,), "composite" if generated else "basic")
