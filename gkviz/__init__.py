@@ -1,0 +1,46 @@
+"""gkviz: see what inlining and kernel fusion do to a graph, and measure what they gain."""
+
+from typing import TYPE_CHECKING, Any
+
+from gkviz.analysis import compare
+from gkviz.compilation import Compilation, compile
+from gkviz.frontends.files import load
+from gkviz.frontends.samples import sample, samples
+from gkviz.frontends.tracing import cond, function, switch, trace, while_loop
+from gkviz.ir import Error, InputError, PlanError, TensorType
+from gkviz.planning import Area, Plan, Planner
+from gkviz.program import Program, evaluate
+
+if TYPE_CHECKING:
+    from gkviz.ui import Explorer
+
+__all__ = [
+    "Area",
+    "Compilation",
+    "Error",
+    "InputError",
+    "Plan",
+    "PlanError",
+    "Planner",
+    "Program",
+    "TensorType",
+    "compare",
+    "compile",
+    "cond",
+    "evaluate",
+    "explore",
+    "function",
+    "load",
+    "sample",
+    "samples",
+    "switch",
+    "trace",
+    "while_loop",
+]
+
+
+def explore(source: Any = None, **options: Any) -> "Explorer":
+    """Open a Program, a Compilation or a file in the explorer; with no argument, a sample."""
+    from gkviz.ui import Explorer  # the widget libraries are slow to import
+
+    return Explorer(source, **options)

@@ -1,0 +1,123 @@
+"""A set of ops that run together, apart from the program that holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import Kind, Module, Node, TensorType, TupleType, Type
+from gkviz.ops import OPS
+from gkviz.ops.expansion import Expanded, Term
+from gkviz.ops.host import HOST
+from gkviz.ops.meaning import specialise
+
+
+def is_literal(node: Node) -> bool:
+    """Whether a node is a single number, which a kernel holds in its text."""
+    return isinstance(node.value, np.ndarray) and node.value.size == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    name: str
+    ops: tuple[Node, ...]  # in running order
+    inputs: tuple[Node, ...]  # what the ops read that none of them makes, literals aside
+    result: Any  # the id of the one output, or a tuple of results
+    nodes: Mapping[int, Node]  # the ops, the inputs and the literals
+
+    @property
+    def outputs(self) -> list[int]:
+        return list(_leaves(self.result))
+
+    def specialised(self, types: Sequence[Type]) -> Kernel:
+        """The kernel on inputs of exactly these types, or an InputError that names the op that cannot run."""
+        nodes = dict(self.nodes) | {
+            x.id: x._replace(type=type_) for x, type_ in zip(self.inputs, types, strict=True)
+        }
+        ops: list[Node] = []
+        expanded: dict[int, Any] = {}
+        for op in self.ops:
+            op = op._replace(inputs=tuple(expanded.get(used, used) for used in op.inputs))
+            exact = nodes[op.id] = specialise(op, [nodes[used].type for used in op.inputs])
+            if isinstance(definition := OPS[op.op], Expanded):  # its sizes were not known to the expander
+                expanded[op.id] = _expand(definition, exact, nodes, ops)
+            else:
+                ops.append(exact)
+        return Kernel(
+            self.name,
+            tuple(ops),
+            tuple(nodes[x.id] for x in self.inputs),
+            _renamed(self.result, expanded),
+            nodes,
+        )
+
+
+def _expand(definition: Expanded, op: Node, nodes: dict[int, Node], ops: list[Node]) -> Any:
+    def make(term: Term, inputs: list[int]) -> int:
+        kind = Kind.APPLY if term.op else Kind.CONSTANT
+        node = Node(
+            -len(nodes),
+            kind,
+            op.name,
+            term.type,
+            op.graph,
+            term.op,
+            tuple(inputs),
+            op.after,
+            term.attrs,
+            term.constant,
+        )
+        nodes[node.id] = node
+        ops.extend([node] if term.op else [])
+        return node.id
+
+    assert isinstance(op.type, TensorType | TupleType)
+    results = definition.expand(
+        op.inputs, [nodes[used].tensor for used in op.inputs], op.attrs, op.type, make
+    )
+    return tuple(results) if isinstance(op.type, TupleType) else results[0]
+
+
+def _leaves(result: Any) -> Iterator[int]:
+    if isinstance(result, tuple):
+        for item in result:
+            yield from _leaves(item)
+    else:
+        yield result
+
+
+def _renamed(result: Any, new: Mapping[int, Any]) -> Any:
+    return (
+        tuple(_renamed(item, new) for item in result)
+        if isinstance(result, tuple)
+        else new.get(result, result)
+    )
+
+
+def kernel_of(name: str, module: Module, ops: Sequence[Node], result: Any) -> Kernel:
+    made = {op.id: op for op in ops}
+    read = {used: module[used] for op in ops for used in op.inputs if used not in made}
+    return Kernel(
+        name, tuple(ops), tuple(node for node in read.values() if not is_literal(node)), result, made | read
+    )
+
+
+def kernels_in(module: Module) -> Iterator[tuple[Node, Kernel, tuple[int, ...]]]:
+    """Each node that a split program runs on a device, its kernel, and the nodes that supply the kernel's inputs."""
+    for body in module.bodies:
+        for node in module.order(body.id):
+            if node.kind is Kind.APPLY and node.op not in HOST:
+                kernel = kernel_of(node.name, module, [node], node.id)
+                yield node, kernel, tuple(x.id for x in kernel.inputs)
+            elif module.calls_kernel(node):
+                graph = node.inputs[0]
+                ops = [op for op in module.order(graph) if op.kind is Kind.APPLY and op.op not in HOST]
+                output = module.output(graph)
+                kernel = kernel_of(
+                    module[graph].name, module, ops, output.inputs if output.op == "MakeTuple" else output.id
+                )
+                arguments = dict(zip(module[graph].value.params, node.inputs[1:], strict=True))
+                yield node, kernel, tuple(arguments.get(x.id, x.id) for x in kernel.inputs)

@@ -1,0 +1,1 @@
+"""Devices, running a split program on one, and timing it."""

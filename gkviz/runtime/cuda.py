@@ -1,0 +1,96 @@
+"""The `cuda` device: the generated text, run as CuPy RawKernels."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import InputError
+from gkviz.ir.types import Array
+from gkviz.kernels.cuda import COMPILE_OPTIONS, PACK_BYTES, print_cuda
+from gkviz.kernels.loops import LoopNest
+from gkviz.program.arguments import is_cupy
+from gkviz.runtime.device import Device, Launcher
+
+FLUSH_BYTES = 256 * 2**20
+MAX_DELAY = 0.05  # seconds
+
+DELAY_SOURCE = """\
+extern "C" __global__ void delay(long long cycles) {
+  const long long start = clock64();
+  while (clock64() - start < cycles) {}
+}
+"""
+
+
+@functools.cache
+def missing() -> str:
+    """What this machine lacks to run CUDA kernels, or an empty string."""
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError:
+        return 'CuPy is not installed (pip install ".[cuda13]" in the gkviz folder, or ".[cuda12]" for an older driver)'
+    try:
+        cupy.RawKernel(DELAY_SOURCE, "delay")((1,), (1,), (np.int64(0),))
+    except Exception as error:  # the driver, the runtime and NVRTC each raise errors of their own
+        return f"CuPy cannot run a kernel here: {str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__}"
+    return ""
+
+
+class Cuda(Device):
+    name = "cuda"
+
+    def __init__(self) -> None:
+        if cause := missing():
+            raise InputError(
+                f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU."
+            )
+        self.cupy: Any = importlib.import_module("cupy")
+        self.xp = self.cupy
+        self._delay = self.cupy.RawKernel(DELAY_SOURCE, "delay")
+        self._ballast: Array = None
+
+    @property
+    def description(self) -> str:
+        properties = self.cupy.cuda.runtime.getDeviceProperties(self.cupy.cuda.Device().id)
+        return f"cuda ({properties['name'].decode()})"
+
+    def build(self, nest: LoopNest) -> Launcher:
+        source = print_cuda(nest)
+        kernel = self.cupy.RawKernel(source.text, source.name, COMPILE_OPTIONS)
+        kernel.compile()
+        return lambda arrays: kernel((source.grid,), source.block, tuple(arrays))
+
+    def put(self, array: Array) -> Array:
+        """A RawKernel ignores strides, and a wide load needs an aligned address."""
+        if not is_cupy(array):
+            return self.cupy.asarray(array, order="C")
+        return (
+            array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
+        )
+
+    def free_memory(self) -> int:
+        return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
+
+    def measure(self, run: Callable[[], object], cold: bool) -> float:
+        """The GPU is kept busy while Python queues the work, so the events enclose no host time."""
+        cuda = self.cupy.cuda
+        begun = time.perf_counter()
+        run()
+        queueing = time.perf_counter() - begun
+        if cold:
+            self._ballast = self.cupy.empty(FLUSH_BYTES, np.uint8) if self._ballast is None else self._ballast
+            self._ballast.fill(0)
+        cycles = min(2 * queueing + 1e-4, MAX_DELAY) * 2e9  # few GPUs run faster than 2 GHz
+        self._delay((1,), (1,), (np.int64(cycles),))
+        start, stop = cuda.Event(), cuda.Event()
+        start.record()
+        run()
+        stop.record()
+        stop.synchronize()
+        return float(cuda.get_elapsed_time(start, stop)) / 1000

@@ -1,0 +1,48 @@
+"""What the executor needs of a device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import TypeAlias
+
+import numpy as np
+
+from gkviz.ir import InputError, TensorType
+from gkviz.ir.types import Array
+from gkviz.kernels.loops import LoopNest
+from gkviz.program.arguments import is_cupy
+from gkviz.program.memory import host_memory
+
+Launcher: TypeAlias = Callable[[Sequence[Array]], None]
+
+
+class Device:
+    """The defaults suit a device that works in the host's memory."""
+
+    name: str
+    xp: ModuleType = np
+
+    @property
+    def description(self) -> str:
+        """The name, and the hardware behind it."""
+        return self.name
+
+    def build(self, nest: LoopNest) -> Launcher:
+        """Compile a loop nest. The result takes an array for each of its buffers."""
+        raise NotImplementedError
+
+    def put(self, array: Array) -> Array:
+        """The array as kernels need it: on the device, contiguous and aligned. It is copied only if need be."""
+        array = array.get() if is_cupy(array) else array
+        return array if array.flags.c_contiguous and array.flags.aligned else np.array(array, order="C")
+
+    def empty(self, type_: TensorType) -> Array:
+        return self.xp.empty(type_.shape, type_.dtype)
+
+    def free_memory(self) -> int:
+        return host_memory()
+
+    def measure(self, run: Callable[[], object], cold: bool) -> float:
+        """The seconds that the device spends on one call of `run`."""
+        raise InputError(f"{self.name} checks kernels and is never timed; time on cpu or cuda")

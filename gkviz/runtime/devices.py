@@ -1,0 +1,40 @@
+"""Devices by name."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+from gkviz.ir import InputError
+from gkviz.ir.errors import not_one_of
+from gkviz.runtime import cuda
+from gkviz.runtime.device import Device
+
+DEVICES = ("auto", "cuda", "cpu", "cuda-sim")
+
+
+def get_device(name: str = "auto", threads: int | None = None) -> Device:
+    if name not in DEVICES:
+        raise not_one_of("device", name, DEVICES)
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise InputError(f"threads is a whole number from 1 up, not {threads!r}")
+    return _device(name, threads)
+
+
+@functools.cache
+def _device(name: str, threads: int | None) -> Device:
+    if name == "auto":
+        return _device("cpu" if cuda.missing() else "cuda", threads)
+    if name == "cuda":
+        return cuda.Cuda() if threads is None else _device(name, None)
+    if name == "cuda-sim":
+        from gkviz.runtime.simulator import Simulator
+
+        return Simulator()
+    from gkviz.runtime.cpu import Cpu
+
+    return Cpu(threads) if threads else _device(name, _cores())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,72 @@
+"""Running a whole split program on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import Module, Node, TensorType
+from gkviz.ir.types import Array
+from gkviz.kernels.kernel import kernels_in
+from gkviz.program.arguments import is_cupy
+from gkviz.program.interpreter import Action, Interpreter, flat_outputs
+from gkviz.runtime.device import Device
+from gkviz.runtime.runner import KernelRunner, buffers
+
+
+class Executable:
+    def __init__(self, module: Module, written: Collection[str], device: Device) -> None:
+        self.device = device
+        self._written = [i for i, param in enumerate(module.params(module.entry)) if param.name in written]
+        self._constants: list[Array] = []
+        self._runners: dict[int, tuple[Action, tuple[int, ...]]] = {}
+        for node, kernel, operands in kernels_in(module):
+            runner = KernelRunner(kernel, device)
+            self._runners[node.id] = (runner, operands)
+            types = tuple(x.type for x in kernel.inputs)
+            # What is sure to run is compiled now, so that it cannot fail after an input was written.
+            if node.graph == module.entry and all(
+                isinstance(type_, TensorType) and type_.static for type_ in types
+            ):
+                runner.compiled(types)
+        self._interpreter = Interpreter(module, self._bind, self._place)
+
+    def __call__(self, arguments: Sequence[Array]) -> tuple[Array, ...]:
+        """Run on the caller's arrays. The outputs are CuPy arrays if any of those is."""
+        placed = [self.device.put(array) for array in arguments]
+        outputs = self.on_device(placed)
+        for i in self._written:
+            if placed[i] is not arguments[i]:
+                arguments[i][...] = _like(placed[i], arguments[i])
+        xp, model = self.device.xp, next((array for array in arguments if is_cupy(array)), None)
+        taken = placed + self._constants
+        for output in outputs:
+            taken.append(
+                output.copy() if any(xp.may_share_memory(output, other) for other in taken) else output
+            )
+        return tuple(_like(output, model) for output in taken[len(taken) - len(outputs) :])
+
+    def on_device(self, placed: Sequence[Array]) -> list[Array]:
+        token = buffers.set([placed[i] for i in self._written])
+        try:
+            return flat_outputs(self._interpreter(placed))
+        finally:
+            buffers.reset(token)
+
+    def _bind(self, node: Node) -> tuple[Action, tuple[int, ...]] | None:
+        return self._runners.get(node.id)
+
+    def _place(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            self._constants.append(self.device.put(value))
+            return self._constants[-1]
+        return tuple(map(self._place, value)) if type(value) is tuple else value
+
+
+def _like(array: Array, model: Array) -> Array:
+    """`array` in the library that `model` belongs to."""
+    if is_cupy(array) == is_cupy(model):
+        return array
+    return array.get() if is_cupy(array) else np.asarray(array, like=model)

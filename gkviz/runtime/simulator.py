@@ -1,0 +1,112 @@
+"""The `cuda-sim` device: the CUDA text and launch settings, unchanged, run by the host's C++ compiler.
+
+Each launch runs twice, in a process of its own, with its threads in opposite orders. It is a check, and is slow.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gkviz.ir import Error, InputError, TensorType
+from gkviz.ir.types import Array
+from gkviz.kernels.cuda import CudaSource, print_cuda
+from gkviz.kernels.loops import LoopNest
+from gkviz.runtime.device import Device, Launcher
+
+SHIM = Path(__file__).with_name("shim")
+_FLAGS = ("-std=c++17", "-O1", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE")
+_CHECKS = (
+    "-fsanitize=alignment,bounds,integer-divide-by-zero,signed-integer-overflow",
+    "-fsanitize-undefined-trap-on-error",
+)
+_NUMBERS = itertools.count()
+
+_ENTRY = """
+struct AnyPointer {{ void* address; template <typename T> operator T*() const {{ return (T*)address; }} }};
+void run_kernel(void** buffers) {{ {name}({arguments}); }}
+"""
+
+
+class SimulationError(Error):
+    """A CUDA kernel did something that a GPU would fault on, or answer unpredictably."""
+
+
+def compiler() -> str | None:
+    return shutil.which("g++") or shutil.which("clang++")
+
+
+class Simulator(Device):
+    name = "cuda-sim"
+
+    def __init__(self) -> None:
+        if not compiler():
+            raise InputError(
+                "the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH"
+            )
+
+    def empty(self, type_: TensorType) -> Array:
+        """Filled with NaN, or the like, so that an element that is never written shows."""
+        return np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
+
+    def build(self, nest: LoopNest) -> Launcher:
+        source = print_cuda(nest)
+        _executable(source.text, source.name, len(nest.buffers))
+        return lambda arrays: simulate(source, arrays, [buffer.is_written for buffer in nest.buffers])
+
+
+def simulate(source: CudaSource, arrays: Sequence[Array], written: Sequence[bool]) -> None:
+    command = _executable(source.text, source.name, len(arrays))
+    settings = [str(number) for number in (source.grid, *source.block, *(array.nbytes for array in arrays))]
+    given = b"".join(array.tobytes() for array in arrays)
+    results = []
+    for backwards in "01":
+        run = subprocess.run([command, backwards, *settings], input=given, capture_output=True, check=False)
+        if run.returncode:
+            stray = -run.returncode in (signal.SIGSEGV, signal.SIGBUS)
+            trapped = "it makes a misaligned access, overruns shared memory, or overflows an integer"
+            raise SimulationError(
+                f"{source.name}: {run.stderr.decode() or ('it reaches outside a buffer' if stray else trapped)}"
+            )
+        results.append(run.stdout)
+    if results[0] != results[1]:
+        raise SimulationError(f"{source.name}: its result depends on the order of its threads")
+    starts = itertools.accumulate((array.nbytes for array in arrays), initial=0)
+    for array, start, is_written in zip(arrays, starts, written, strict=False):
+        if is_written:
+            array[...] = np.frombuffer(results[0], array.dtype, array.size, start).reshape(array.shape)
+
+
+@functools.cache
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="gkviz-")
+
+
+def _compile(text: str, *arguments: str) -> str:
+    output = str(Path(_folder().name, f"built{next(_NUMBERS)}"))
+    command = [str(compiler()), *_FLAGS, f"-I{SHIM}", *arguments, "-x", "c++", "-", "-o", output]
+    run = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise SimulationError(f"the C++ compiler refused a kernel:\n{run.stderr[:2000]}")
+    return output
+
+
+@functools.cache
+def _scheduler() -> str:
+    return _compile('#include "scheduler.h"', "-c")
+
+
+@functools.cache
+def _executable(text: str, name: str, buffers: int) -> str:
+    entry = _ENTRY.format(
+        name=name, arguments=", ".join(f"AnyPointer{{buffers[{i}]}}" for i in range(buffers))
+    )
+    return _compile(text + entry, *_CHECKS, "-include", str(SHIM / "cuda.h"), _scheduler())

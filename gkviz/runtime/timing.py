@@ -1,0 +1,86 @@
+"""Timing that can be trusted: warmed up, interleaved, and reported with its spread."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gkviz.ir.errors import not_one_of
+from gkviz.ir.types import Array
+from gkviz.kernels.kernel import Kernel
+from gkviz.runtime.device import Device
+from gkviz.runtime.runner import CompiledKernel, buffers
+
+CACHES = ("cold", "warm")
+MIN_REPEATS, MAX_REPEATS = 5, 50
+SECONDS_PER_SUBJECT = 0.08
+
+
+class Subject(NamedTuple):
+    """Something to time, and the arrays that it overwrites."""
+
+    run: Callable[[], object]
+    state: Sequence[Array] = ()
+
+
+class Timing(NamedTuple):
+    median: float  # seconds
+    spread: float  # the interquartile range
+    repeats: int
+
+    def columns(self, nbytes: int) -> dict[str, float]:
+        return {
+            "time_us": self.median * 1e6,
+            "spread_us": self.spread * 1e6,
+            "gb_per_s": nbytes / self.median / 1e9,
+            "repeats": self.repeats,
+        }
+
+
+def check_cache(cache: str) -> None:
+    if cache not in CACHES:
+        raise not_one_of("cache setting", cache, CACHES)
+
+
+def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Timing]:
+    """Time the subjects in turn, so that a change in the machine's speed falls on all of them alike."""
+    saved = [[array.copy() for array in subject.state] for subject in subjects]
+
+    def once(subject: Subject, state: Sequence[Array]) -> float:
+        if cache == "warm" and len(subjects) > 1:
+            subject.run()
+        for array, original in zip(subject.state, state, strict=True):
+            array[...] = original
+        return device.measure(subject.run, cache == "cold")
+
+    def one_round() -> list[float]:
+        return list(map(once, subjects, saved))
+
+    one_round()  # compiles, and touches the memory
+    deadline = time.perf_counter() + SECONDS_PER_SUBJECT * len(subjects)
+    rounds: list[list[float]] = []
+    while len(rounds) < MIN_REPEATS or (len(rounds) < MAX_REPEATS and time.perf_counter() < deadline):
+        rounds.append(one_round())
+    return [
+        Timing(float(middle), float(high - low), len(rounds))
+        for low, middle, high in np.percentile(rounds, [25, 50, 75], axis=0).T
+    ]
+
+
+def kernel_subject(kernel: Kernel, device: Device, operands: Sequence[Array]) -> Subject:
+    """A specialised kernel on its own."""
+    compiled, placed = CompiledKernel(kernel, device), [device.put(operand) for operand in operands]
+    targets = {op.inputs[0] for op in kernel.ops if op.op == "Assign"}
+    state = [array for x, array in zip(kernel.inputs, placed, strict=True) if x.id in targets]
+
+    def run() -> object:
+        token = buffers.set(state)
+        try:
+            return compiled(placed)
+        finally:
+            buffers.reset(token)
+
+    return Subject(run, state)
