@@ -16,18 +16,7 @@ from gkviz.runtime.devices import get_device
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = [
-    "plan",
-    "launches",
-    "bytes",
-    "time_us",
-    "spread_us",
-    "speedup",
-    "gb_per_s",
-    "repeats",
-    "device",
-    "cache",
-]
+COLUMNS = ["plan", "launches", "bytes", "time_us", "spread_us", "speedup", "gb_per_s", "repeats", "device", "cache"]
 
 
 def compare(
@@ -37,7 +26,7 @@ def compare(
     threads: int | None = None,
     cache: str = "cold",
 ) -> pd.DataFrame:
-    """A row for each compilation, timed whole and interleaved. `speedup` is over the first. `inputs` are not changed."""
+    """A row for each compilation, timed whole and interleaved on a copy of `inputs`. `speedup` is over the first."""
     if (
         not isinstance(compilations, Mapping)
         or not compilations
@@ -51,9 +40,7 @@ def compare(
     for compilation in compilations.values():
         program = compilation.program
         arrays = zip(program.inputs, checked_arguments(program, inputs), strict=True)
-        placed = {
-            name: target.put(array.copy() if name in program.written else array) for name, array in arrays
-        }
+        placed = {name: target.put(array.copy() if name in program.written else array) for name, array in arrays}
         run = functools.partial(compilation.executable(target).on_device, list(placed.values()))
         subjects.append(timing.Subject(run, [placed[name] for name in program.written]))
 
@@ -61,11 +48,7 @@ def compare(
     rows = []
     for (name, compilation), measured in zip(compilations.items(), times, strict=True):
         moved = sum(info.nbytes for info in compilation.launched)
-        facts = {
-            "plan": name,
-            "launches": sum(info.launches for info in compilation.launched),
-            "bytes": moved,
-        }
+        facts = {"plan": name, "launches": sum(info.launches for info in compilation.launched), "bytes": moved}
         context = {"speedup": times[0].median / measured.median, "device": target.description, "cache": cache}
         rows.append(facts | context | measured.columns(moved))
     return frame(rows, COLUMNS)

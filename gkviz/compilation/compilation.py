@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gkviz.compilation.kernel_info import KernelInfo
-from gkviz.ir import InputError, Kind, Module
+from gkviz.ir import InputError, Module
 from gkviz.ir.errors import not_one_of
 from gkviz.ir.types import Array
 from gkviz.ir.words import count, size
@@ -36,9 +36,7 @@ def compile(
 ) -> Compilation:
     """Run the passes. `flags` go to the planner. With `verify`, the verifier runs after each pass."""
     if not isinstance(program, Program):
-        raise InputError(
-            f"compile takes a Program, as load, trace and sample give, not a {type(program).__name__}"
-        )
+        raise InputError(f"compile takes a Program, as load, trace and sample give, not a {type(program).__name__}")
     return Compilation(program, default_pipeline(make_planner(planner, **flags)), verify=verify)
 
 
@@ -48,20 +46,11 @@ def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(list(rows), columns=list(columns))
 
 
-def _node_count(module: Module) -> int:
-    return sum(node.kind in (Kind.APPLY, Kind.CALL) for node in module.nodes.values())
-
-
 class Compilation:
     """Immutable: whatever changes the plan returns a new one."""
 
     def __init__(
-        self,
-        program: Program,
-        pipeline: Sequence[Pass],
-        *,
-        verify: bool = False,
-        done: Sequence[PassRecord] = (),
+        self, program: Program, pipeline: Sequence[Pass], *, verify: bool = False, done: Sequence[PassRecord] = ()
     ) -> None:
         self.program = program
         self.history = run_passes(program.module, pipeline, check=verify, done=done)
@@ -109,16 +98,14 @@ class Compilation:
                 r.full_name,
                 r.definition.stage,
                 r.changed,
-                _node_count(r.before),
-                _node_count(r.after),
+                r.before.step_count,
+                r.after.step_count,
                 len(r.decisions),
                 r.seconds * 1000,
             )
             for r in self.history
         )
-        return frame(
-            rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions", "time_ms"]
-        )
+        return frame(rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions", "time_ms"])
 
     @property
     def decisions(self) -> pd.DataFrame:
@@ -156,9 +143,7 @@ class Compilation:
             self._executables[device] = Executable(self.module, self.program.written, device)
         return self._executables[device]
 
-    def run(
-        self, inputs: Mapping[str, Any], device: str = "auto", threads: int | None = None
-    ) -> tuple[Array, ...]:
+    def run(self, inputs: Mapping[str, Any], device: str = "auto", threads: int | None = None) -> tuple[Array, ...]:
         """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`."""
         arguments = checked_arguments(self.program, inputs)
         return self.executable(get_device(device, threads))(arguments)
@@ -184,10 +169,7 @@ class Compilation:
         return frame(rows, KERNEL_COLUMNS + TIME_COLUMNS)
 
     def summary(self) -> str:
-        launches, moved = (
-            sum(info.launches for info in self.launched),
-            sum(info.nbytes for info in self.launched),
-        )
+        launches, moved = (sum(info.launches for info in self.launched), sum(info.nbytes for info in self.launched))
         return f"{count(len(self.split.graph.ops), 'op')} → {count(launches, 'kernel')} · {size(moved)} moved"
 
     def __repr__(self) -> str:

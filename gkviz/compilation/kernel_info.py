@@ -53,11 +53,7 @@ class KernelInfo:
 
     @cached_property
     def cuda(self) -> dict[Launch, CudaSource]:
-        return (
-            {launch: print_cuda(nest) for launch, nest in lower(self.schedule).items()}
-            if self.schedule
-            else {}
-        )
+        return {launch: print_cuda(nest) for launch, nest in lower(self.schedule).items()} if self.schedule else {}
 
     def random_operands(self) -> list[Array]:
         inputs = self._kernel.inputs

@@ -27,9 +27,7 @@ def read_composite(text: str, name: str) -> Module:
     except json.JSONDecodeError as error:
         cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         cause = (
-            "the JSON ends early; the file looks truncated"
-            if cut_short
-            else f"this is not valid JSON ({error.msg})"
+            "the JSON ends early; the file looks truncated" if cut_short else f"this is not valid JSON ({error.msg})"
         )
         raise LineError(error.lineno, cause) from None
     except RecursionError:
@@ -53,9 +51,7 @@ def _reading(place: str) -> Iterator[None]:
 
 
 def flat(descriptions: Any) -> list[Any]:
-    return [
-        tensor for entry in descriptions or () for tensor in (entry if isinstance(entry, list) else [entry])
-    ]
+    return [tensor for entry in descriptions or () for tensor in (entry if isinstance(entry, list) else [entry])]
 
 
 def _frozen(value: Any, depth: int = 0) -> Any:
@@ -73,9 +69,7 @@ def _text(value: Any) -> str:
 def _type(tensor: Any) -> TensorType:
     layout = tensor.get("format") or ""
     return TensorType(
-        tensor["shape"] or (1,),
-        _text(tensor["data_type"]),
-        layout if layout.startswith(_TILED_LAYOUTS) else "",
+        tensor["shape"] or (1,), _text(tensor["data_type"]), layout if layout.startswith(_TILED_LAYOUTS) else ""
     )
 
 
@@ -93,9 +87,7 @@ class _Reader:
         self.used: set[int] = set()
         self.graph = editor.function(f"{name} kernel", {"graph_kernel": name}).id
         with _reading("input_desc"):
-            inputs = [
-                (_text(tensor["tensor_name"]), _type(tensor)) for tensor in flat(kernel.get("input_desc"))
-            ]
+            inputs = [(_text(tensor["tensor_name"]), _type(tensor)) for tensor in flat(kernel.get("input_desc"))]
             for param in editor.parameters(self.graph, inputs):
                 self._define(param.name, param)
         for index, op in enumerate(kernel["op_desc"]):
@@ -168,11 +160,7 @@ class _Reader:
                 return self.editor.constant(_frozen(tensor["value"]), type_)
             with np.errstate(all="ignore"):
                 value = np.array(tensor["value"]).astype(type_.dtype)
-            shaped = (
-                value.reshape(type_.shape)
-                if value.size == type_.size
-                else np.broadcast_to(value, type_.shape)
-            )
+            shaped = value.reshape(type_.shape) if value.size == type_.size else np.broadcast_to(value, type_.shape)
             return self.editor.constant(shaped)
         if (name := tensor["tensor_name"]) not in self.tensors:
             raise ValueError(f"it uses {name}, which no input and no earlier op defines")

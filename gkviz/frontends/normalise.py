@@ -51,10 +51,7 @@ def _settings(editor: Editor, op: Op, node: Node, operands: list[Node]) -> tuple
         count = len(operands) - sum(
             name not in attrs and operands[-1].kind is Kind.CONSTANT for name in names if operands
         )
-        operands, extra = (
-            [item for operand in operands[:count] for item in _items(editor, operand)],
-            operands[count:],
-        )
+        operands, extra = ([item for operand in operands[:count] for item in _items(editor, operand)], operands[count:])
     else:
         if op.among_operands and len(operands) > op.arity:
             name, position = op.among_operands

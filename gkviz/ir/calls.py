@@ -59,9 +59,7 @@ def inline(editor: Editor, call: Node, *, move: bool) -> list[int]:
     `move` takes the callee's own nodes, which only its sole user may do; otherwise they are cloned.
     """
     callee = call.inputs[0]
-    arguments = {
-        param.id: argument for param, argument in zip(editor.params(callee), call.inputs[1:], strict=True)
-    }
+    arguments = {param.id: argument for param, argument in zip(editor.params(callee), call.inputs[1:], strict=True)}
     ret = editor.ret(callee)
     body = [node for node in editor.members(callee) if node.kind in (Kind.APPLY, Kind.CALL)]
     if move:
@@ -106,7 +104,7 @@ def outline(editor: Editor, node_ids: Sequence[int], name: str, flags: Attrs, ef
     inputs = {operand.id: operand for operand in operands if operand.kind is not Kind.CONSTANT}
 
     function = editor.function(name, flags).id
-    params = editor.parameters(function, ((operand.name, operand.type) for operand in inputs.values()))
+    params = editor.parameters(function, ((_maker(editor, operand).name, operand.type) for operand in inputs.values()))
     new = {operand: param.id for operand, param in zip(inputs, params, strict=True)}
     for node in nodes:
         editor.update(
@@ -129,6 +127,17 @@ def outline(editor: Editor, node_ids: Sequence[int], name: str, flags: Attrs, ef
             after=tuple(sorted({call.id if used in inside else used for used in user.after})),
         )
     return call
+
+
+def _maker(editor: Editor, value: Node) -> Node:
+    """The op inside a kernel that a call of it, or an item of that call, stands for. Any other node is its own."""
+    call = editor[value.inputs[0]] if value.op == "TupleGetItem" else value
+    if not editor.calls_kernel(call):
+        return value
+    output, index = editor.output(call.inputs[0]), editor[value.inputs[-1]].value
+    if call is value:
+        return output
+    return editor[output.inputs[int(index)]] if output.op == "MakeTuple" and index is not None else value
 
 
 def set_results(editor: Editor, graph: int, results: Sequence[Node]) -> None:

@@ -83,15 +83,11 @@ class Editor(NodeTable):
         nothing = self.constant(None)
         ret = self.add(Node(self.new_id(), Kind.RETURN, "return", UNKNOWN, graph, inputs=(nothing.id,)))
         value = Graph((), ret.id)
-        return self.add(
-            Node(graph, Kind.CONSTANT, self.unique(name), FUNCTION, attrs=flags or {}, value=value)
-        )
+        return self.add(Node(graph, Kind.CONSTANT, self.unique(name), FUNCTION, attrs=flags or {}, value=value))
 
     def parameters(self, graph: int, declared: Iterable[tuple[str, Type]]) -> list[Node]:
         """Append parameters to a function."""
-        added = [
-            self.add(Node(self.new_id(), Kind.PARAMETER, name, type_, graph)) for name, type_ in declared
-        ]
+        added = [self.add(Node(self.new_id(), Kind.PARAMETER, name, type_, graph)) for name, type_ in declared]
         old = self._graph(graph)
         self.update(graph, value=old._replace(params=old.params + tuple(param.id for param in added)))
         return added

@@ -74,6 +74,10 @@ class Module(NodeTable):
         return {node.name: node for node in self.nodes.values() if node.kind in (Kind.APPLY, Kind.CALL)}
 
     @cached_property
+    def step_count(self) -> int:
+        return sum(node.kind in (Kind.APPLY, Kind.CALL) for node in self.nodes.values())
+
+    @cached_property
     def members(self) -> Mapping[int, list[Node]]:
         """The nodes that each graph owns."""
         members = defaultdict(list)

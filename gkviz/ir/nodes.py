@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from gkviz.ir.types import TensorType, Type
 
 Attrs: TypeAlias = Mapping[str, Any]
+NO_ATTRS: Attrs = {}
 
 
 class Kind(enum.Enum):
@@ -52,7 +53,7 @@ class Node(NamedTuple):
     op: str = ""
     inputs: tuple[int, ...] = ()
     after: tuple[int, ...] = ()  # ordering edges: nodes that must run first, though their values are not read
-    attrs: Attrs = {}
+    attrs: Attrs = NO_ATTRS
     value: Any = None  # of a constant
     origin: int = 0  # the node that this one was cloned or expanded from
     source: Source | None = None

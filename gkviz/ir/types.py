@@ -71,8 +71,7 @@ class TensorType:
 
     def admits(self, shape: Shape) -> bool:
         return shape == self.shape or (
-            len(shape) == len(self.shape)
-            and all(a < 0 or a == b for a, b in zip(self.shape, shape, strict=True))
+            len(shape) == len(self.shape) and all(a < 0 or a == b for a, b in zip(self.shape, shape, strict=True))
         )
 
     def __str__(self) -> str:

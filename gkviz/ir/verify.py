@@ -34,10 +34,7 @@ def _verify_links(module: Module, node: Node) -> None:
 
     require(all(used in module.nodes for used in node.references), "it uses a node that does not exist")
     if node.is_function:
-        require(
-            all(module[used].graph == node.id for used in node.references),
-            "it lists a node that it does not own",
-        )
+        require(all(module[used].graph == node.id for used in node.references), "it lists a node that it does not own")
     if node.kind is Kind.CONSTANT:
         require(not (node.graph or node.inputs or node.after), "a constant has no owner and no operands")
         return

@@ -56,9 +56,7 @@ class _Printer:
 
     def _pack(self) -> int:
         """How many neighbouring columns a thread takes at a time."""
-        moves = [
-            s for s in self.nest.statements() if isinstance(s, Load | Store) and s.at.lane_stride("c", 2) == 1
-        ]
+        moves = [s for s in self.nest.statements() if isinstance(s, Load | Store) and s.at.lane_stride("c", 2) == 1]
         pack = PACK_BYTES // max((ITEMSIZE[s.buffer.dtype] for s in moves), default=PACK_BYTES)
         while self.cols % pack:
             pack //= 2
@@ -66,11 +64,7 @@ class _Printer:
 
     def source(self) -> CudaSource:
         with self._block(None):
-            start = {
-                "pointwise": self._start_pointwise,
-                "row": self._start_rows,
-                "column": self._start_columns,
-            }
+            start = {"pointwise": self._start_pointwise, "row": self._start_rows, "column": self._start_columns}
             grid, block, summary = start[self.schedule]()
             for item in self.nest.body:
                 if isinstance(item, Sweep):
@@ -78,19 +72,12 @@ class _Printer:
                 else:
                     self._statement(item, "c", [self.leader])
         buffers = self.nest.buffers
-        header = [(f"// {line}", "") for line in textwrap.wrap(summary, 90)]
-        header.append(
-            (f'extern "C" __global__ void __launch_bounds__({block[0] * block[1]}) {self.nest.name}(', "")
-        )
+        header = [(f"// {line}", "") for line in textwrap.wrap(summary, 76)]
+        header.append((f'extern "C" __global__ void __launch_bounds__({block[0] * block[1]}) {self.nest.name}(', ""))
         for buffer in buffers:
-            pointer = (
-                f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
-            )
+            pointer = f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
             header.append(
-                (
-                    f"    {pointer}{')' if buffer is buffers[-1] else ','}  // {buffer.tensor.type}",
-                    buffer.tensor.name,
-                )
+                (f"    {pointer}{')' if buffer is buffers[-1] else ','}  // {buffer.tensor.type}", buffer.tensor.name)
             )
         lines = header + self.lines
         code = "\n".join(re.sub("//.*", "", text) for text, _ in lines)
@@ -116,9 +103,7 @@ class _Printer:
         column = f"thread % {per_row}" if self.rows > 1 else "thread"
         row = f"r = thread / {per_row}, " if self.rows > 1 else ""
         self._line(f"const {self.int} {row}c = {column}{f' * {self.pack}' * (self.pack > 1)};")
-        summary = (
-            f"Pointwise over {count(self.rows * self.cols, 'element')}: each thread computes {self.pack}."
-        )
+        summary = f"Pointwise over {count(self.rows * self.cols, 'element')}: each thread computes {self.pack}."
         return -(-total // BLOCK), (BLOCK, 1), summary
 
     def _start_rows(self) -> tuple[int, tuple[int, int], str]:
@@ -129,8 +114,9 @@ class _Printer:
         self._take_row(height, "threadIdx.y")
         how = "warp shuffles" if self.threads <= WARP else "warp shuffles and shared memory"
         summary = (
-            f"Row schedule over {count(self.rows, 'row')} of {self.cols:,}: {count(self.threads, 'thread')} sweep each row, "
-            f"{self.pack} at a time, and combine their results by {how}."
+            f"Row schedule over {count(self.rows, 'row')} of {self.cols:,}: each is swept by "
+            f"{count(self.threads, 'thread')}, "
+            f"{self.pack} elements at a time, and their results are combined by {how}."
         )
         return -(-self.rows // height), (self.threads, height), summary
 
@@ -138,7 +124,8 @@ class _Printer:
         self.threads, self.leader = min(_power_of_two(self.cols), MAX_COLUMN_THREADS), "threadIdx.y == 0"
         self._take_row(WARP, "threadIdx.x")
         summary = (
-            f"Column schedule over {count(self.rows, 'result')} of {count(self.cols, 'element')} each: a warp takes {WARP} "
+            f"Column schedule over {count(self.rows, 'result')} of {count(self.cols, 'element')} each: "
+            f"a warp takes {WARP} "
             f"neighbouring results, so that its loads coalesce, and {count(self.threads, 'warp')} share their elements."
         )
         return -(-self.rows // WARP), (WARP, self.threads), summary
@@ -163,21 +150,16 @@ class _Printer:
             return
         stride = self.threads * self.pack
         totals = {
-            fold.name: variable(f"my_{fold.name}", fold.dtype(-(-self.cols // self.threads)))
+            fold.name: variable(fold.name.replace("acc_", "mine_", 1), fold.dtype(-(-self.cols // self.threads)))
             for fold in sweep.folds
         }
         self._line("")
         for fold in sweep.folds:
             total = totals[fold.name]
             self._line(
-                f"{C_TYPES[total.dtype]} {total.value} = {c_expr(constant(fold.identity, total.dtype))};",
-                fold.op,
+                f"{C_TYPES[total.dtype]} {total.value} = {c_expr(constant(fold.identity, total.dtype))};", fold.op
             )
-        first = (
-            "threadIdx.y"
-            if self.schedule == "column"
-            else f"threadIdx.x{f' * {self.pack}' * (self.pack > 1)}"
-        )
+        first = "threadIdx.y" if self.schedule == "column" else f"threadIdx.x{f' * {self.pack}' * (self.pack > 1)}"
         with self._block(f"for ({self.int} c = {first}; c < {self.cols}; c += {stride})"):
             self._columns(sweep, totals)
         for fold in sweep.folds:
@@ -185,9 +167,7 @@ class _Printer:
 
     def _columns(self, sweep: Sweep, totals: dict[str, Expr]) -> None:
         packed = [
-            s
-            for s in sweep.body
-            if isinstance(s, Load | Store) and self.pack > 1 and s.at.is_aligned("c", self.pack)
+            s for s in sweep.body if isinstance(s, Load | Store) and self.pack > 1 and s.at.is_aligned("c", self.pack)
         ]
         packs = {id(s): f"{s.name if isinstance(s, Load) else s.buffer.name}_pack" for s in packed}
 
@@ -214,7 +194,7 @@ class _Printer:
                 self._line(f"{self._guard([])}{in_memory(s)} = {packs[id(s)]};", s.op)
 
     def _combine_threads(self, fold: Fold, total: Expr) -> None:
-        c_type, shared = C_TYPES[total.dtype], f"shared_{fold.name}"
+        c_type, shared = C_TYPES[total.dtype], fold.name.replace("acc_", "shared_", 1)
         formula = c_expr(fold.combine(variable("a", total.dtype), variable("b", total.dtype)))
         if self.schedule == "column":
             self._line(f"__shared__ {c_type} {shared}[{self.threads}][{WARP}];", fold.op)
@@ -232,8 +212,7 @@ class _Printer:
     def _statement(self, statement: Statement, column: str, guards: list[str], packed: str = "") -> None:
         if isinstance(statement, Let):
             self._line(
-                f"const {C_TYPES[statement.value.dtype]} {statement.name} = {c_expr(statement.value)};",
-                statement.op,
+                f"const {C_TYPES[statement.value.dtype]} {statement.name} = {c_expr(statement.value)};", statement.op
             )
         elif isinstance(statement, Load):
             dtype, place = statement.buffer.dtype, packed or self._element(statement, column)
@@ -242,9 +221,7 @@ class _Printer:
         elif isinstance(statement, Store):
             dtype, value = statement.buffer.dtype, c_expr(statement.value)
             place = packed or self._guard(guards) + self._element(statement, column)
-            self._line(
-                f"{place} = {f'{TO_HALF[dtype]}({value})' if dtype in TO_HALF else value};", statement.op
-            )
+            self._line(f"{place} = {f'{TO_HALF[dtype]}({value})' if dtype in TO_HALF else value};", statement.op)
 
     def _guard(self, more: list[str]) -> str:
         tests = [test for test in self.guards + more if test]

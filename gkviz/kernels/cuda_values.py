@@ -29,9 +29,20 @@ FROM_HALF = {"float16": "__half2float", "bfloat16": "__bfloat162float"}
 
 _BITCASTS = {"int64": "__double_as_longlong", "float64": "__longlong_as_double"}
 _OPERATORS = {
-    **{"mul": ("*", 9), "div": ("/", 9), "rem": ("%", 9), "add": ("+", 8), "sub": ("-", 8)},
-    **{"shl": ("<<", 4), "shr": (">>", 4), "lt": ("<", 6), "le": ("<=", 6), "eq": ("==", 6), "ne": ("!=", 6)},
-    **{"and": ("&", 3), "or": ("|", 3), "xor": ("^", 3)},
+    "mul": ("*", 9),
+    "div": ("/", 9),
+    "rem": ("%", 9),
+    "add": ("+", 8),
+    "sub": ("-", 8),
+    "shl": ("<<", 4),
+    "shr": (">>", 4),
+    "lt": ("<", 6),
+    "le": ("<=", 6),
+    "eq": ("==", 6),
+    "ne": ("!=", 6),
+    "and": ("&", 3),
+    "or": ("|", 3),
+    "xor": ("^", 3),
 }
 _PREFIX, _ATOM = 10, 11
 
@@ -74,9 +85,7 @@ def _text(expr: Expr, wrap: bool) -> tuple[str, int]:
     if expr.dtype == "bool" and precedence == 3:
         symbol = {"&": "&&", "|": "||", "^": "!="}[symbol]
     # Only arithmetic relies on C's precedence; everything else is bracketed.
-    left, right = (
-        (precedence, precedence + 1) if precedence >= 8 else (8, 8) if precedence == 6 else (_PREFIX, _PREFIX)
-    )
+    left, right = (precedence, precedence + 1) if precedence >= 8 else (8, 8) if precedence == 6 else (_PREFIX, _PREFIX)
     return f"{part(0, left)} {symbol} {part(1, right)}", precedence
 
 

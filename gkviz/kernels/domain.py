@@ -31,14 +31,14 @@ class Domain(NamedTuple):
 
     def place(self, size: int) -> Index | None:
         """Where the loops are in a tensor of `size` elements, if they visit each of those once."""
-        return self.element if size == self.rows * self.cols else self.row if size == self.rows else None
+        if size == self.rows * self.cols:
+            return self.element
+        return self.row if size == self.rows and self.schedule != "pointwise" else None
 
 
 def pointwise(size: int, cols: int | None = None) -> Domain:
     cols = cols or size
-    return Domain(
-        size // cols, cols, Index.over("r", size // cols) * cols + Index.over("c", cols), "pointwise"
-    )
+    return Domain(size // cols, cols, Index.over("r", size // cols) * cols + Index.over("c", cols), "pointwise")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -47,19 +47,10 @@ def reducing(shape: Shape, axes: tuple[int, ...]) -> Domain:
     rows, cols = (math.prod(shape[axis] for axis in group) for group in (kept, axes))
     at: dict[int, Index] = {}
     for name, extent, group in (("r", rows, kept), ("c", cols, axes)):
-        at.update(
-            zip(
-                group,
-                coordinates(Index.over(name, extent), tuple(shape[axis] for axis in group)),
-                strict=True,
-            )
-        )
+        at.update(zip(group, coordinates(Index.over(name, extent), tuple(shape[axis] for axis in group)), strict=True))
     innermost = max((axis for axis, size in enumerate(shape) if size > 1), default=None)
     return Domain(
-        rows,
-        cols,
-        position([at[axis] for axis in sorted(at)], shape),
-        "column" if innermost in kept else "row",
+        rows, cols, position([at[axis] for axis in sorted(at)], shape), "column" if innermost in kept else "row"
     )
 
 
@@ -79,13 +70,9 @@ def reads(op: Node, at: Index, nodes: Mapping[int, Node]) -> list[tuple[int, Ind
     if isinstance(definition, View):
         if definition.source is None:
             return [(op.inputs[0], at)]
-        source = definition.source(
-            coordinates(at, definition.shape(shapes[0], op.attrs)), shapes[0], op.attrs
-        )
+        source = definition.source(coordinates(at, definition.shape(shapes[0], op.attrs)), shapes[0], op.attrs)
         return [(op.inputs[0], position(source, shapes[0]))]
-    found = [
-        (used, _broadcast(at, shape, tuple(shapes))) for used, shape in zip(op.inputs, shapes, strict=True)
-    ]
+    found = [(used, _broadcast(at, shape, tuple(shapes))) for used, shape in zip(op.inputs, shapes, strict=True)]
     return found[1:] if op.op == "Assign" else found
 
 

@@ -26,9 +26,7 @@ def _fit(function: Callable[[float], float], low: float, high: float, degree: in
 
 def _polynomial(x: Expr, function: Callable[[float], float], low: float, high: float, degree: int) -> Expr:
     *lower, top = _fit(function, low, high, degree)
-    return functools.reduce(
-        lambda total, coefficient: fma(total, x, coefficient), reversed(lower), x.like(top)
-    )
+    return functools.reduce(lambda total, coefficient: fma(total, x, coefficient), reversed(lower), x.like(top))
 
 
 def _at_most(x: Expr, limit: float) -> Expr:

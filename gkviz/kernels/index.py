@@ -64,15 +64,11 @@ class Index:
     @cached_property
     def variables(self) -> frozenset[str]:
         sources = (digit.source for digit, _ in self.terms)
-        return frozenset(
-            name for s in sources for name in (s.variables if isinstance(s, Index) else [s.name])
-        )
+        return frozenset(name for s in sources for name in (s.variables if isinstance(s, Index) else [s.name]))
 
     @cached_property
     def depth(self) -> int:
-        return max(
-            (digit.source.depth + 1 for digit, _ in self.terms if isinstance(digit.source, Index)), default=0
-        )
+        return max((digit.source.depth + 1 for digit, _ in self.terms if isinstance(digit.source, Index)), default=0)
 
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, int):
@@ -98,10 +94,7 @@ class Index:
                 high.append((digit, stride // base))
             elif not uneven and digit.size > steps and (digit.size % steps == 0 or not digit.wraps):
                 high.append(
-                    (
-                        Digit(digit.source, digit.divisor * steps, -(-digit.size // steps)),
-                        stride // abs(stride),
-                    )
+                    (Digit(digit.source, digit.divisor * steps, -(-digit.size // steps)), stride // abs(stride))
                 )
                 low.append((digit._replace(size=steps), stride))
             else:
@@ -126,13 +119,9 @@ class Index:
     def is_aligned(self, name: str, width: int) -> bool:
         """Whether the lanes are contiguous, and start on a multiple of `width`."""
         others = (
-            stride
-            for digit, stride in self.terms
-            if (getattr(digit.source, "name", ""), digit.divisor) != (name, 1)
+            stride for digit, stride in self.terms if (getattr(digit.source, "name", ""), digit.divisor) != (name, 1)
         )
-        return self.lane_stride(name, width) == 1 and all(
-            part % width == 0 for part in (self.offset, *others)
-        )
+        return self.lane_stride(name, width) == 1 and all(part % width == 0 for part in (self.offset, *others))
 
     def expr(self, variables: Mapping[str, Expr], dtype: str) -> Expr:
         total = None
@@ -161,16 +150,12 @@ def _simplified(terms: Iterable[tuple[Digit, int]], offset: int) -> Index:
         elif digit.size > 1:
             strides[digit] += stride
     kept = sorted(
-        ((digit, stride) for digit, stride in strides.items() if stride),
-        key=lambda term: (-abs(term[1]), str(term[0])),
+        ((digit, stride) for digit, stride in strides.items() if stride), key=lambda term: (-abs(term[1]), str(term[0]))
     )
     for high in kept:
         for low in kept:
             (digit, stride), (above, above_stride) = low, high
-            if above_stride == stride * digit.size and above[:2] == (
-                digit.source,
-                digit.divisor * digit.size,
-            ):
+            if above_stride == stride * digit.size and above[:2] == (digit.source, digit.divisor * digit.size):
                 joined = (digit._replace(size=digit.size * above.size), stride)
                 return _simplified([joined, *(term for term in kept if term not in (low, high))], offset)
     return Index(tuple(kept), offset)
@@ -179,10 +164,7 @@ def _simplified(terms: Iterable[tuple[Digit, int]], offset: int) -> Index:
 def coordinates(position: Index, shape: Shape) -> list[Index]:
     """A row-major position as one index for each axis."""
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return [
-        Index() if size == 1 else position // stride % size
-        for size, stride in zip(shape, strides, strict=True)
-    ]
+    return [Index() if size == 1 else position // stride % size for size, stride in zip(shape, strides, strict=True)]
 
 
 def position(at: Sequence[Index | int], shape: Shape) -> Index:

@@ -34,9 +34,7 @@ class Kernel:
 
     def specialised(self, types: Sequence[Type]) -> Kernel:
         """The kernel on inputs of exactly these types, or an InputError that names the op that cannot run."""
-        nodes = dict(self.nodes) | {
-            x.id: x._replace(type=type_) for x, type_ in zip(self.inputs, types, strict=True)
-        }
+        nodes = dict(self.nodes) | {x.id: x._replace(type=type_) for x, type_ in zip(self.inputs, types, strict=True)}
         ops: list[Node] = []
         expanded: dict[int, Any] = {}
         for op in self.ops:
@@ -47,11 +45,7 @@ class Kernel:
             else:
                 ops.append(exact)
         return Kernel(
-            self.name,
-            tuple(ops),
-            tuple(nodes[x.id] for x in self.inputs),
-            _renamed(self.result, expanded),
-            nodes,
+            self.name, tuple(ops), tuple(nodes[x.id] for x in self.inputs), _renamed(self.result, expanded), nodes
         )
 
 
@@ -59,25 +53,14 @@ def _expand(definition: Expanded, op: Node, nodes: dict[int, Node], ops: list[No
     def make(term: Term, inputs: list[int]) -> int:
         kind = Kind.APPLY if term.op else Kind.CONSTANT
         node = Node(
-            -len(nodes),
-            kind,
-            op.name,
-            term.type,
-            op.graph,
-            term.op,
-            tuple(inputs),
-            op.after,
-            term.attrs,
-            term.constant,
+            -len(nodes), kind, op.name, term.type, op.graph, term.op, tuple(inputs), op.after, term.attrs, term.constant
         )
         nodes[node.id] = node
         ops.extend([node] if term.op else [])
         return node.id
 
     assert isinstance(op.type, TensorType | TupleType)
-    results = definition.expand(
-        op.inputs, [nodes[used].tensor for used in op.inputs], op.attrs, op.type, make
-    )
+    results = definition.expand(op.inputs, [nodes[used].tensor for used in op.inputs], op.attrs, op.type, make)
     return tuple(results) if isinstance(op.type, TupleType) else results[0]
 
 
@@ -90,19 +73,13 @@ def _leaves(result: Any) -> Iterator[int]:
 
 
 def _renamed(result: Any, new: Mapping[int, Any]) -> Any:
-    return (
-        tuple(_renamed(item, new) for item in result)
-        if isinstance(result, tuple)
-        else new.get(result, result)
-    )
+    return tuple(_renamed(item, new) for item in result) if isinstance(result, tuple) else new.get(result, result)
 
 
 def kernel_of(name: str, module: Module, ops: Sequence[Node], result: Any) -> Kernel:
     made = {op.id: op for op in ops}
     read = {used: module[used] for op in ops for used in op.inputs if used not in made}
-    return Kernel(
-        name, tuple(ops), tuple(node for node in read.values() if not is_literal(node)), result, made | read
-    )
+    return Kernel(name, tuple(ops), tuple(node for node in read.values() if not is_literal(node)), result, made | read)
 
 
 def kernels_in(module: Module) -> Iterator[tuple[Node, Kernel, tuple[int, ...]]]:

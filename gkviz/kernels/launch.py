@@ -36,12 +36,8 @@ class Launch:
     domain: Domain
     reason: str = ""  # why the launch before it could not do its work
     places: dict[int, set[Index]] = field(default_factory=dict)  # where each op is computed
-    loads: dict[int, dict[Index, Node]] = field(
-        default_factory=dict
-    )  # where each tensor is read, and by which op
-    held: dict[int, None] = field(
-        default_factory=dict
-    )  # ops computed once for each element, which can be stored
+    loads: dict[int, dict[Index, Node]] = field(default_factory=dict)  # where each tensor is read, and by which op
+    held: dict[int, None] = field(default_factory=dict)  # ops computed once for each element, which can be stored
     stores: dict[int, None] = field(default_factory=dict)
     writes: list[Node] = field(default_factory=list)
 
@@ -49,14 +45,10 @@ class Launch:
     def nbytes(self) -> int:
         nodes = self.kernel.nodes
         read = (
-            min(
-                nodes[used].tensor.nbytes, sum(at.count for at in places) * ITEMSIZE[nodes[used].tensor.dtype]
-            )
+            min(nodes[used].tensor.nbytes, sum(at.count for at in places) * ITEMSIZE[nodes[used].tensor.dtype])
             for used, places in self.loads.items()
         )
-        return sum(read) + sum(
-            nodes[made].tensor.nbytes for made in (*self.stores, *(op.id for op in self.writes))
-        )
+        return sum(read) + sum(nodes[made].tensor.nbytes for made in (*self.stores, *(op.id for op in self.writes)))
 
     def add(self, root: Node, pending: Container[int]) -> None:
         """Compute `root` here too, or raise a Cut and stay unchanged. `pending` are the ops not yet in memory."""
@@ -98,9 +90,7 @@ class Launch:
             raise Cut(op, f"{op.label} is a library call")
         if (at := self.domain.place(op.tensor.size)) is None:
             elements = self.domain.rows * self.domain.cols
-            raise Cut(
-                op, f"{op.label} has {op.tensor.size:,} elements, and the launch loops over {elements:,}"
-            )
+            raise Cut(op, f"{op.label} has {op.tensor.size:,} elements, and the launch loops over {elements:,}")
         return at
 
     def _require_computable(self, op: Node, at: Index, places: int, pending: Container[int]) -> None:
@@ -114,8 +104,7 @@ class Launch:
             raise Cut(op, f"{op.label} is read at more than {MAX_PLACES} places for each element")
         if (needed := domain_of(op, nodes)) and needed != self.domain:
             raise Cut(
-                op,
-                f"{op.label} reduces {needed.cols:,} elements to each of {needed.rows:,} results, which takes other loops",
+                op, f"{op.label} reduces {needed.cols:,} elements to each of {needed.rows:,} results, in other loops"
             )
         if needed and at != self.domain.row:
             raise Cut(op, f"the result of {op.label} is read by other rows than the one that computes it")
@@ -126,6 +115,4 @@ class Launch:
         shared = self.domain.schedule != "pointwise" and self.domain.cols == 1
         for at, reader in readers.items():
             if at != own or shared:
-                raise Cut(
-                    reader, f"{write.label} would overwrite elements that {reader.label} has yet to read"
-                )
+                raise Cut(reader, f"{write.label} would overwrite elements that {reader.label} has yet to read")

@@ -82,9 +82,7 @@ class _Printer:
             if chunks == 1:
                 return self._body("0", str(self.cols))
             start = out.emit(f"mul i64 {out.emit(f'urem i64 {number}, {chunks}')}, {CHUNK}")
-            return self._body(
-                start, self._pick("smin", out.emit(f"add i64 {start}, {CHUNK}"), str(self.cols))
-            )
+            return self._body(start, self._pick("smin", out.emit(f"add i64 {start}, {CHUNK}"), str(self.cols)))
 
         out.loop("%begin", "%end", 1, unit)
         return self.rows * chunks
@@ -146,9 +144,7 @@ class _Printer:
             else self._vector_loop(start, stop, self.cols, column, carried)
         )
         for (fold, total), value in zip(pairs, values, strict=True):
-            out.variables[fold.name, lanes] = (
-                value if self.along == "r" else self._across_lanes(fold, total, value)
-            )
+            out.variables[fold.name, lanes] = value if self.along == "r" else self._across_lanes(fold, total, value)
             out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes)
 
     def _fold(self, fold: Fold, total: Expr, value: str) -> str:
@@ -163,9 +159,7 @@ class _Printer:
     def _across_lanes(self, fold: Fold, total: Expr, value: str) -> str:
         out, other = self.out, variable("other", total.dtype)
         for level in range(1, self.lanes.bit_length()):
-            swapped = out.shuffle(
-                value, total.dtype, [lane ^ (self.lanes >> level) for lane in range(self.lanes)]
-            )
+            swapped = out.shuffle(value, total.dtype, [lane ^ (self.lanes >> level) for lane in range(self.lanes)])
             value = out.value(fold.combine(total, other), self.lanes, {total: value, other: swapped})
         return out.shuffle(value, total.dtype, [0] * self.lanes)
 
@@ -181,16 +175,11 @@ class _Printer:
             )
         elif isinstance(statement, Store):
             self._store(
-                statement.buffer,
-                statement.at,
-                out.value(_encoded(statement.value, statement.buffer.dtype), lanes),
+                statement.buffer, statement.at, out.value(_encoded(statement.value, statement.buffer.dtype), lanes)
             )
 
     def _mask(self) -> tuple[str, str]:
-        return (
-            f"<{self.lanes} x i1>",
-            f"<{', '.join(f'i1 {int(lane < self.active)}' for lane in range(self.lanes))}>",
-        )
+        return (f"<{self.lanes} x i1>", f"<{', '.join(f'i1 {int(lane < self.active)}' for lane in range(self.lanes))}>")
 
     def _address(self, buffer: Buffer, at: Index) -> str:
         offset = self.out.value(at.expr({name: variable(name, "uint64") for name in "rc"}, "uint64"), 0)
@@ -214,11 +203,11 @@ class _Printer:
             f"getelementptr {element}, ptr {self.pointers[buffer.name]}, {vector} {offsets}"
         )
 
-    def _masked(
-        self, operation: str, dtype: str, place: tuple[str, str], value: Sequence[tuple[str, str]] = ()
-    ) -> str:
+    def _masked(self, operation: str, dtype: str, place: tuple[str, str], value: Sequence[tuple[str, str]] = ()) -> str:
         vector = self.out.type(dtype, self.lanes)
-        name = f"llvm.masked.{operation}.{suffix(dtype, self.lanes)}.{'p0' if place[0] == 'ptr' else f'v{self.lanes}p0'}"
+        name = (
+            f"llvm.masked.{operation}.{suffix(dtype, self.lanes)}.{'p0' if place[0] == 'ptr' else f'v{self.lanes}p0'}"
+        )
         arguments = [
             *value,
             place,
@@ -232,16 +221,12 @@ class _Printer:
         out, dtype = self.out, _stored(buffer.dtype)
         stride = at.lane_stride(self.along, self.lanes)
         if stride == 0:
-            return out.splat(
-                out.emit(f"load {scalar_type(dtype)}, ptr {self._address(buffer, at)}"), dtype, self.lanes
-            )
+            return out.splat(out.emit(f"load {scalar_type(dtype)}, ptr {self._address(buffer, at)}"), dtype, self.lanes)
         if stride != 1:
             return self._masked("gather", dtype, self._addresses(buffer, at))
         if self.active < self.lanes:
             return self._masked("load", dtype, ("ptr", self._address(buffer, at)))
-        return out.emit(
-            f"load {out.type(dtype, self.lanes)}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}"
-        )
+        return out.emit(f"load {out.type(dtype, self.lanes)}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
 
     def _store(self, buffer: Buffer, at: Index, value: str) -> None:
         out, dtype = self.out, _stored(buffer.dtype)
@@ -254,6 +239,4 @@ class _Printer:
         elif self.active < self.lanes:
             self._masked("store", dtype, ("ptr", self._address(buffer, at)), [(vector, value)])
         else:
-            out.lines.append(
-                f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}"
-            )
+            out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")

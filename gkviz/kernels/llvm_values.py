@@ -61,15 +61,13 @@ class Writer:
         return self.emit(f"shufflevector {type_} {vector}, {type_} poison, <{lanes} x i32> <{mask}>")
 
     def splat(self, scalar: str, dtype: str, lanes: int) -> str:
-        first = self.emit(
-            f"insertelement {self.type(dtype, lanes)} poison, {scalar_type(dtype)} {scalar}, i32 0"
-        )
+        first = self.emit(f"insertelement {self.type(dtype, lanes)} poison, {scalar_type(dtype)} {scalar}, i32 0")
         return self.shuffle(first, dtype, [0] * lanes)
 
     def loop(
         self, start: str, stop: str, step: int, body: LoopBody, carried: Sequence[tuple[str, str]] = ()
     ) -> list[str]:
-        """Run `body` on a counter and on the values that its last turn returned. `carried` holds types and first values."""
+        """Run `body` on a counter and on what its last turn returned. `carried` holds types and first values."""
         name, before = f"loop{len(self.lines)}", self._block
         self.lines += [f"  br label %{name}", f"{name}:"]
         carried = [("i64", start), *carried]
@@ -81,9 +79,7 @@ class Writer:
         results = body(counter, values)
         results = [self.emit(f"add nsw i64 {counter}, {step}"), *results]
         for i, (phi, (type_, initial), result) in enumerate(zip(phis, carried, results, strict=True)):
-            self.lines[first + i] = (
-                f"  {phi} = phi {type_} [{initial}, %{before}], [{result}, %{self._block}]"
-            )
+            self.lines[first + i] = f"  {phi} = phi {type_} [{initial}, %{before}], [{result}, %{self._block}]"
         self.lines += [f"  br label %{name}", f"{name}.end:"]
         self._block = f"{name}.end"
         return values
@@ -103,10 +99,7 @@ class Writer:
             text = f"0x{struct.pack('>d', expr.value).hex()}" if expr.is_float else str(int(expr.value))
             return f"splat ({scalar_type(expr.dtype)} {text})" if lanes else text
         first, result = expr.args[0], self.type(expr.dtype, lanes)
-        pairs = [
-            (self.type(argument.dtype, lanes), text)
-            for argument, text in zip(expr.args, arguments, strict=True)
-        ]
+        pairs = [(self.type(argument.dtype, lanes), text) for argument, text in zip(expr.args, arguments, strict=True)]
         typed = [" ".join(pair) for pair in pairs]
         match expr.op:
             case "select":
@@ -118,11 +111,7 @@ class Writer:
             case "cast":
                 converted = self.emit(f"{_conversion(first, expr)} {typed[0]} to {result}")
                 # A float that is out of an integer's range gives some number, and not undefined behaviour.
-                return (
-                    self.emit(f"freeze {result} {converted}")
-                    if first.is_float and not expr.is_float
-                    else converted
-                )
+                return self.emit(f"freeze {result} {converted}") if first.is_float and not expr.is_float else converted
             case "fma":
                 return self.call(result, f"llvm.fmuladd.{suffix(expr.dtype, lanes)}", pairs)
             case "call" if expr.value in _INTRINSICS:
@@ -173,12 +162,4 @@ def _conversion(source: Expr, target: Expr) -> str:
             if source.is_signed
             else "uitofp"
         )
-    return (
-        "bitcast"
-        if after == before
-        else "trunc"
-        if after < before
-        else "sext"
-        if source.is_signed
-        else "zext"
-    )
+    return "bitcast" if after == before else "trunc" if after < before else "sext" if source.is_signed else "zext"

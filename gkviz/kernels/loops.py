@@ -88,7 +88,5 @@ class LoopNest(NamedTuple):
     @property
     def index_dtype(self) -> str:
         """32 bits, unless some position, or a loop's last step past its end, needs more."""
-        largest = max(
-            self.domain.rows * self.domain.cols, *(buffer.tensor.tensor.size for buffer in self.buffers)
-        )
+        largest = max(self.domain.rows * self.domain.cols, *(buffer.tensor.tensor.size for buffer in self.buffers))
         return "int32" if largest < 2**30 else "int64"

@@ -32,9 +32,7 @@ def lower(schedule: Schedule) -> dict[Launch, LoopNest]:
     launches = [step for step in schedule.steps if isinstance(step, Launch)]
     name = f"kernel_{identifier(schedule.kernel.name)}"
     return {
-        launch: _Lowering(launch, _with_rows(launch)).nest(
-            f"{name}_launch{number}" if len(launches) > 1 else name
-        )
+        launch: _Lowering(launch, _with_rows(launch)).nest(f"{name}_launch{number}" if len(launches) > 1 else name)
         for number, launch in enumerate(launches, 1)
     }
 
@@ -46,9 +44,7 @@ def _with_rows(launch: Launch) -> Domain:
         return domain
     digits = (digit for places in launch.loads.values() for at in places for digit, _ in at.terms)
     bounds = {bound for d in digits if isinstance(d.source, Var) for bound in (d.divisor, d.divisor * d.size)}
-    return pointwise(
-        domain.cols, min((b for b in bounds if b >= MIN_ROW and domain.cols % b == 0), default=None)
-    )
+    return pointwise(domain.cols, min((b for b in bounds if b >= MIN_ROW and domain.cols % b == 0), default=None))
 
 
 @dataclass(eq=False)
@@ -81,8 +77,7 @@ class _Lowering:
             for used in sorted({*launch.loads, *targets})
         }
         self.made = {
-            op: Buffer(self._name("out_", self.nodes[op]), self.nodes[op], True, True)
-            for op in sorted(launch.stores)
+            op: Buffer(self._name("out_", self.nodes[op]), self.nodes[op], True, True) for op in sorted(launch.stores)
         }
 
     def nest(self, name: str) -> LoopNest:
@@ -103,25 +98,21 @@ class _Lowering:
         last = max((value.stage for _, value in per_column), default=0)
         body: list[Statement | Sweep] = []
         for stage in range(last + 2):
-            body += (
-                s for v in self.values.values() if v.stage == stage and not v.per_column for s in v.statements
-            )
+            body += (s for v in self.values.values() if v.stage == stage and not v.per_column for s in v.statements)
             due = [
                 (s, v)
                 for s, v in per_column
                 if (last if isinstance(s, Store) and not s.buffer.is_new else v.stage) == stage
             ]
             if due:
-                body.append(
-                    Sweep((*_column_work(value for _, value in due), *(statement for statement, _ in due)))
-                )
+                body.append(Sweep((*_column_work(value for _, value in due), *(statement for statement, _ in due))))
         body += (store for store, _ in stores if store.at != self.domain.element)
         return LoopNest(name, self.domain, (*self.given.values(), *self.made.values()), tuple(body))
 
     def _name(self, prefix: str, node: Node) -> str:
         """Unique, and by its prefix or its form (`Exp_1`) no keyword, macro or function of C."""
         name = identifier(node.name or "constant")
-        if not prefix and not re.fullmatch(r"[A-Za-z]*[a-z][A-Za-z0-9]*_\d\w*", name):
+        if not prefix and not re.fullmatch(r"(?!shared|mine)[A-Za-z]*[a-z][A-Za-z0-9]*_\d\w*(?<!_pack)", name):
             prefix = "v_"
         stem = name = prefix + name
         while name in self.names:
@@ -154,11 +145,7 @@ class _Lowering:
         if node.id not in self.launch.places:
             name = self._name("", node)
             return _Value(
-                variable(name, widened(dtype)),
-                [Load(node, name, self.given[node.id], at)],
-                [],
-                0,
-                "c" in at.variables,
+                variable(name, widened(dtype)), [Load(node, name, self.given[node.id], at)], [], 0, "c" in at.variables
             )
 
         definition = OPS[node.op]
@@ -179,9 +166,7 @@ class _Lowering:
         else:
             expr = cast(operands[0].expr, dtype)
         statements = self._lets(node, expr)
-        return _Value(
-            variable(statements[-1].name, expr.dtype), list(statements), operands, stage, per_column
-        )
+        return _Value(variable(statements[-1].name, expr.dtype), list(statements), operands, stage, per_column)
 
     def _fold(self, node: Node, definition: Reduce, operands: list[_Value]) -> Expr:
         dtype = node.tensor.dtype
@@ -232,8 +217,4 @@ def _column_work(values: Iterable[_Value]) -> list[Statement]:
         if (value := stack.pop()).per_column and value not in needed:
             needed.add(value)
             stack += value.operands
-    return [
-        statement
-        for value in sorted(needed, key=lambda value: value.number)
-        for statement in value.statements
-    ]
+    return [statement for value in sorted(needed, key=lambda value: value.number) for statement in value.statements]

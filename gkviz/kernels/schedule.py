@@ -62,9 +62,7 @@ class _Scheduler:
         live = reachable(wanted, lambda op_id: (used for used in ops[op_id].inputs if used in ops))
         self.pending = {op_id: op for op_id, op in ops.items() if op_id in live}
         self.goals = [op for op in kernel.ops if op.id in wanted][::-1]  # a stack
-        self.domains = {
-            op.id: domain for op in self.pending.values() if (domain := domain_of(op, self.nodes))
-        }
+        self.domains = {op.id: domain for op in self.pending.values() if (domain := domain_of(op, self.nodes))}
         self.homes: dict[int, Launch] = {}
         self.reasons: dict[int, str] = {}
         self.steps: list[Step] = []
@@ -90,29 +88,19 @@ class _Scheduler:
 
     def _step_for(self, root: Node) -> Step:
         source = root
-        while (
-            source.id in self.pending
-            and is_reshape(OPS[source.op])
-            and not self.pending.keys() & source.after
-        ):
+        while source.id in self.pending and is_reshape(OPS[source.op]) and not self.pending.keys() & source.after:
             source = self.nodes[source.inputs[0]]
         is_alias = (
-            source is not root
-            and not is_literal(source)
-            and not (source.id in self.pending and is_generated(source))
+            source is not root and not is_literal(source) and not (source.id in self.pending and is_generated(source))
         )
         if is_generated(root) and root.tensor.size and not is_alias:
             return self._launch(root)
 
         empty = not root.tensor.size
-        needed = (
-            () if empty and is_generated(root) else (source.id,) if is_alias else root.inputs + root.after
-        )
+        needed = () if empty and is_generated(root) else (source.id,) if is_alias else root.inputs + root.after
         for used in needed:
             if used in self.pending:
-                raise Cut(
-                    self.nodes[used], f"{root.label} is a library call, and reads its operands from memory"
-                )
+                raise Cut(self.nodes[used], f"{root.label} is a library call, and reads its operands from memory")
         for used in needed:
             self._keep(used)
         del self.pending[root.id]

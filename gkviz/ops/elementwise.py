@@ -32,9 +32,7 @@ class Typing(NamedTuple):
 
 
 ARITHMETIC = Typing(promoted, lambda given, result: [result] * len(given))
-FLOATING = Typing(
-    lambda given: _floating(promoted(given)), lambda given, result: [_floating(result)] * len(given)
-)
+FLOATING = Typing(lambda given: _floating(promoted(given)), lambda given, result: [_floating(result)] * len(given))
 COMPARISON = Typing(lambda given: "bool", lambda given, result: [promoted(given)] * len(given))
 LOGIC = Typing(lambda given: "bool", lambda given, result: ["bool"] * len(given))
 
@@ -53,16 +51,12 @@ class Elementwise(Op):
             shape = np.broadcast_shapes(*(type_.shape for type_ in types))
         except ValueError:
             raise Unsupported(f"{' and '.join(map(str, types))} do not broadcast") from None
-        return TensorType(
-            shape, attrs.get("dst_type") or self.typing.result([type_.dtype for type_ in types])
-        )
+        return TensorType(shape, attrs.get("dst_type") or self.typing.result([type_.dtype for type_ in types]))
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
         dtypes = self.typing.operands([operand.dtype.name for operand in operands], result.dtype)
         pairs = zip(operands, dtypes, strict=True)
-        return self.numpy(
-            *(x.astype(dtype, copy=False).astype(widened(dtype), copy=False) for x, dtype in pairs)
-        )
+        return self.numpy(*(x.astype(dtype, copy=False).astype(widened(dtype), copy=False) for x, dtype in pairs))
 
     def element(self, operands: Sequence[Expr], given: Sequence[str], result: str) -> Expr:
         """One element of the result, rounded to its dtype, from one element of each operand."""
@@ -72,9 +66,7 @@ class Elementwise(Op):
         return value if exact or (value.op, value.value) == ("round", result) else cast(value, result)
 
 
-def _define(
-    name: str, numpy: Callable[..., Array], formula: Callable[..., Expr], *aliases: str, **more: Any
-) -> None:
+def _define(name: str, numpy: Callable[..., Array], formula: Callable[..., Expr], *aliases: str, **more: Any) -> None:
     more.setdefault("arity", getattr(numpy, "nin", 1))
     Elementwise(name=name, numpy=numpy, formula=formula, aliases=dict.fromkeys(aliases), **more)
 

@@ -43,9 +43,7 @@ def _per_channel(vector: Term, x: Term, layout: Any) -> Term:
     )
 
 
-@expands(
-    "ReduceMean", aliases={"MeanExt": ("axis", "keep_dims", "dtype")}, normalise=reductions.normalise_axes
-)
+@expands("ReduceMean", aliases={"MeanExt": ("axis", "keep_dims", "dtype")}, normalise=reductions.normalise_axes)
 def reduce_mean(x: Term, axis: Any = None, keep_dims: bool = False) -> Term:
     return x.mean(axis, keep_dims)
 
@@ -89,12 +87,7 @@ def cross_entropy(logits: Term, labels: Term) -> tuple[Term, Term]:
 
 @expands("LayerNorm")
 def layer_norm(
-    x: Term,
-    gamma: Term,
-    beta: Term,
-    begin_norm_axis: int = 1,
-    begin_params_axis: int = 1,
-    epsilon: float = 1e-7,
+    x: Term, gamma: Term, beta: Term, begin_norm_axis: int = 1, begin_params_axis: int = 1, epsilon: float = 1e-7
 ) -> tuple[Term, Term, Term]:
     axes = range(axis_of(begin_norm_axis, len(x.shape)), len(x.shape))
     mean = x.mean(axes)
@@ -128,9 +121,7 @@ def bias_add(x: Term, bias: Term, data_format: Any = "NCHW") -> Term:
 
 @expands("BiasAddGrad")
 def bias_add_grad(dy: Term, data_format: Any = "NCHW") -> Term:
-    return dy.sum(
-        [axis for axis in range(len(dy.shape)) if axis != _channel_axis(dy, data_format)], keep_dims=False
-    )
+    return dy.sum([axis for axis in range(len(dy.shape)) if axis != _channel_axis(dy, data_format)], keep_dims=False)
 
 
 @expands("MatMulBiasAddFusion")

@@ -112,9 +112,7 @@ class Expanded(Op):
         pairs = zip(self._terms(types, attrs), tensors_in(result), strict=True)
         return [build(term.cast(wanted.dtype).reshape(wanted.shape)) for term, wanted in pairs]
 
-    def compute(
-        self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType | TupleType
-    ) -> Any:
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType | TupleType) -> Any:
         def make(term: Term, inputs: list[Array]) -> Array:
             if not term.op:
                 return term.constant

@@ -20,8 +20,7 @@ def _item(values: tuple[Any, ...], index: Any) -> Any:
     require(type(values) is tuple, "its first operand is not a tuple")
     position = _scalar(index)
     require(
-        position in range(-len(values), len(values)),
-        f"the index {position} is out of range for {len(values)} items",
+        position in range(-len(values), len(values)), f"the index {position} is out of range for {len(values)} items"
     )
     return values[position]
 

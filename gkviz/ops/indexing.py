@@ -63,9 +63,7 @@ def _one_hot_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 
 def _one_hot(xp: Any, labels: Array, on: Array, off: Array, axis: int, depth: int) -> Array:
-    return xp.moveaxis(
-        xp.where(labels[..., None] == xp.arange(depth), on.reshape(()), off.reshape(())), -1, axis
-    )
+    return xp.moveaxis(xp.where(labels[..., None] == xp.arange(depth), on.reshape(()), off.reshape(())), -1, axis)
 
 
 Library(
@@ -79,12 +77,8 @@ Library(
 Library(
     name="PadAkg",
     settings={"head": None, "tail": None, "pad_val": 0},
-    result=lambda x, head, tail, pad_val: TensorType(
-        map(sum, zip(x.shape, head, tail, strict=True)), x.dtype
-    ),
-    function=lambda xp, x, head, tail, pad_val: xp.pad(
-        x, list(zip(head, tail, strict=True)), constant_values=pad_val
-    ),
+    result=lambda x, head, tail, pad_val: TensorType(map(sum, zip(x.shape, head, tail, strict=True)), x.dtype),
+    function=lambda xp, x, head, tail, pad_val: xp.pad(x, list(zip(head, tail, strict=True)), constant_values=pad_val),
 )
 Library(
     name="Gather",

@@ -36,8 +36,7 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
     tensors = [type_ for type_ in types if isinstance(type_, TensorType)]
     require(len(tensors) == len(types), "an operand is not a tensor of a known type")
     require(
-        op.arity in (None, len(types)),
-        f"it takes {op.arity} tensors and constant settings, not {len(types)} operands",
+        op.arity in (None, len(types)), f"it takes {op.arity} tensors and constant settings, not {len(types)} operands"
     )
     for tensor in (*tensors, *tensors_in(node.type)):
         require(tensor.dtype in ITEMSIZE, f"the dtype {tensor.dtype} is not supported")
@@ -49,18 +48,14 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
 def _agree(declared: Type, inferred: Type) -> Type:
     """Files may add or drop axes of size 1, and they choose the dtype; anything else is a mismatch."""
     if isinstance(declared, TupleType) and isinstance(inferred, TupleType):
-        require(
-            len(declared.items) == len(inferred.items), f"it gives {inferred}, not the declared {declared}"
-        )
+        require(len(declared.items) == len(inferred.items), f"it gives {inferred}, not the declared {declared}")
         return TupleType(tuple(map(_agree, declared.items, inferred.items)))
     if isinstance(declared, TensorType) and isinstance(inferred, TensorType):
         if declared.admits(inferred.shape):
             return TensorType(inferred.shape, declared.dtype)
         if [size for size in declared.shape if size != 1] == [size for size in inferred.shape if size != 1]:
             return declared
-    require(
-        not isinstance(declared, TensorType | TupleType), f"it gives {inferred}, not the declared {declared}"
-    )
+    require(not isinstance(declared, TensorType | TupleType), f"it gives {inferred}, not the declared {declared}")
     return inferred
 
 

@@ -72,18 +72,10 @@ def _limit(end: int) -> Callable[[str], Any]:
 
 _EXTENDED = ("axis", "keep_dims", "dtype")  # the result type already says the dtype
 
-Reduce(
-    name="ReduceSum",
-    numpy=np.add,
-    combine=operator.add,
-    identity=lambda dtype: 0,
-    aliases={"SumExt": _EXTENDED},
-)
+Reduce(name="ReduceSum", numpy=np.add, combine=operator.add, identity=lambda dtype: 0, aliases={"SumExt": _EXTENDED})
 Reduce(name="ReduceProd", numpy=np.multiply, combine=operator.mul, identity=lambda dtype: 1)
 Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0))
 Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1))
-Reduce(
-    name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True
-)
+Reduce(name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True)
 for _name in ("ReduceAny", "ElemAny"):
     Reduce(name=_name, numpy=np.logical_or, combine=operator.or_, identity=lambda dtype: False, logical=True)

@@ -38,9 +38,7 @@ def is_reshape(op: Op | None) -> bool:
 
 
 def broadcast_source(at: Coordinates, shape: Shape) -> Coordinates:
-    return [0 if size == 1 else coordinate for coordinate, size in zip(at[::-1], shape[::-1], strict=False)][
-        ::-1
-    ]
+    return [0 if size == 1 else coordinate for coordinate, size in zip(at[::-1], shape[::-1], strict=False)][::-1]
 
 
 def _target_shape(otherwise: Callable[[Attrs, Shape], Shape]) -> Normalise:
@@ -137,9 +135,7 @@ def slice_settings(key: Sequence[Any]) -> Attrs:
 
 def _slice_key(attrs: Attrs) -> tuple[Any, ...]:
     key: list[Any] = []
-    for bit, (begin, end, step) in enumerate(
-        zip(attrs["begin"], attrs["end"], attrs["strides"], strict=True)
-    ):
+    for bit, (begin, end, step) in enumerate(zip(attrs["begin"], attrs["end"], attrs["strides"], strict=True)):
         no_begin, no_end, ellipsis, new_axis, shrink = (attrs[mask] >> bit & 1 for mask in _MASKS)
         span = slice(None if no_begin else begin, None if no_end else end, step)
         key.append(... if ellipsis else None if new_axis else begin if shrink else span)
@@ -222,9 +218,5 @@ View(
     name="UnPadAkg",
     settings={"tail": None},
     normalise=_as_tuples("tail"),
-    **_sliced(
-        lambda shape, attrs: tuple(
-            slice(size - tail) for size, tail in zip(shape, attrs["tail"], strict=True)
-        )
-    ),
+    **_sliced(lambda shape, attrs: tuple(slice(size - tail) for size, tail in zip(shape, attrs["tail"], strict=True))),
 )

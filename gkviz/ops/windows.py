@@ -32,8 +32,7 @@ def _padding(attrs: Attrs, image: Shape, window: Shape, stride: Shape, dilation:
         return (0, 0, 0, 0)
     spans = ((size - 1) * gap + 1 for size, gap in zip(window, dilation, strict=True))
     totals = [
-        max((size - 1) // step * step + span - size, 0)
-        for size, step, span in zip(image, stride, spans, strict=True)
+        max((size - 1) // step * step + span - size, 0) for size, step, span in zip(image, stride, spans, strict=True)
     ]
     return tuple(side for total in totals for side in (total // 2, total - total // 2))
 
@@ -80,9 +79,7 @@ def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
 def _convolve(xp: Any, x: Array, w: Array, **attrs: Any) -> Array:
     if attrs["format"] == "NHWC":
         x, w = x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2)
-    taps = xp.stack(
-        list(_taps(xp, x, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2
-    )
+    taps = xp.stack(list(_taps(xp, x, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2)
     groups, depth, sizes = attrs["group"], math.prod(w.shape[1:]), taps.shape[3:]
     y = xp.matmul(w.reshape(groups, -1, depth), taps.reshape(len(x), groups, depth, math.prod(sizes)))
     y = y.reshape(len(x), len(w), *sizes)
@@ -93,18 +90,13 @@ def _pool_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     require(attrs["format"] in ("NCHW", 0), f"pooling in the layout {attrs['format']} is not supported")
     window, stride = _pair(attrs["kernel_size"]), _pair(attrs["strides"])
     pad_list = _padding(attrs, types[0].shape[2:], window, stride, (1, 1))
-    return {
-        **attrs,
-        "kernel_size": window,
-        "strides": stride,
-        "pad_list": pad_list if types[0].static else None,
-    }
+    return {**attrs, "kernel_size": window, "strides": stride, "pad_list": pad_list if types[0].static else None}
 
 
 def _pool_type(x: TensorType, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> TensorType:
     image = _channels_first(x.shape, "NCHW")
     return _image_type(
-        *image[:2], _output_sizes(image[2:], kernel_size, strides, (1, 1), pad_list), "NCHW", x.dtype
+        image[0], image[1], _output_sizes(image[2:], kernel_size, strides, (1, 1), pad_list), "NCHW", x.dtype
     )
 
 
@@ -114,9 +106,7 @@ def _max_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: S
 
 
 def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
-    total, count = (
-        sum(_taps(xp, y, kernel_size, strides, (1, 1), pad_list, 0)) for y in (x, xp.ones_like(x[:1, :1]))
-    )
+    total, count = (sum(_taps(xp, y, kernel_size, strides, (1, 1), pad_list, 0)) for y in (x, xp.ones_like(x[:1, :1])))
     return total / count
 
 

@@ -45,10 +45,7 @@ class CallGraph:
 
         def entered(function: int) -> Iterator[int]:
             for callee, nodes in self.named(function).items():
-                if any(
-                    node.inputs[0] == callee and (node.kind is Kind.CALL or node.op == "Partial")
-                    for node in nodes
-                ):
+                if any(node.inputs[0] == callee and (node.kind is Kind.CALL or node.op == "Partial") for node in nodes):
                     yield callee
 
         return any(map(self._branches_itself, reachable([graph], entered)))
@@ -56,9 +53,7 @@ class CallGraph:
     def _branches_itself(self, graph: int) -> bool:
         if graph not in self._branching:
             switches = (node for node in self._editor.members(graph) if node.op == "Switch")
-            self._branching[graph] = any(
-                self._editor[node.inputs[0]].kind is not Kind.CONSTANT for node in switches
-            )
+            self._branching[graph] = any(self._editor[node.inputs[0]].kind is not Kind.CONSTANT for node in switches)
         return self._branching[graph]
 
 
@@ -96,10 +91,7 @@ def _flag(function: Node, name: str) -> Verdict:
 
 
 def trivial(site: CallSite) -> Verdict:
-    return (
-        site.size <= 2,
-        f"{site.callee.name} has {count(site.size, 'node')} with its return; the limit is 2",
-    )
+    return (site.size <= 2, f"{site.callee.name} has {count(site.size, 'node')} with its return; the limit is 2")
 
 
 def inline_inside(site: CallSite) -> Verdict:
@@ -115,10 +107,7 @@ def force_inline(site: CallSite) -> Verdict:
 
 
 def not_recursive(site: CallSite) -> Verdict:
-    return (
-        not site.is_recursive,
-        f"{site.callee.name} {'reaches' if site.is_recursive else 'never reaches'} itself",
-    )
+    return (not site.is_recursive, f"{site.callee.name} {'reaches' if site.is_recursive else 'never reaches'} itself")
 
 
 def unique_use(site: CallSite) -> Verdict:
@@ -131,10 +120,7 @@ def direct_parent_call(site: CallSite) -> Verdict:
     if site.uses != 1:
         return unique_use(site)
     nested = site.callee.id in scope(site.editor, site.caller.id)
-    return (
-        nested,
-        f"{site.callee.name} is {'a' if nested else 'no'} closure of {site.caller.name}, and has one use",
-    )
+    return (nested, f"{site.callee.name} is {'a' if nested else 'no'} closure of {site.caller.name}, and has one use")
 
 
 def flag_gates(callee: Node, pipeline_stages: int) -> Iterator[tuple[str, Verdict]]:
@@ -149,7 +135,4 @@ def flag_gates(callee: Node, pipeline_stages: int) -> Iterator[tuple[str, Verdic
 
 def argument_gate(site: CallSite) -> tuple[str, Verdict]:
     given, expected = len(site.call.inputs) - 1, len(site.callee.value.params)
-    return "arguments match", (
-        given == expected,
-        f"{count(given, 'argument')} for {count(expected, 'parameter')}",
-    )
+    return "arguments match", (given == expected, f"{count(given, 'argument')} for {count(expected, 'parameter')}")

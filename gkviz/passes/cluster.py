@@ -23,9 +23,7 @@ def kernel_name(ops: Sequence[Node], suffix: str) -> str:
 
 def make_kernel(editor: Editor, ops: Sequence[Node], suffix: str) -> Node:
     name = kernel_name(ops, suffix)
-    return outline(
-        editor, [op.id for op in ops], name, {"graph_kernel": name}, (op.id for op in ops if has_effect(op))
-    )
+    return outline(editor, [op.id for op in ops], name, {"graph_kernel": name}, (op.id for op in ops if has_effect(op)))
 
 
 def cluster(editor: Editor) -> None:

@@ -38,9 +38,7 @@ def _expand(editor: Editor, node: Node, op: Expanded) -> None:
             return editor.constant(term.constant)
         name = editor.unique(f"{node.name}.{term.op}")
         fields = {"attrs": term.attrs, "after": node.after, "origin": node.id, "source": node.source}
-        parts.append(
-            editor.apply(node.graph, term.op, (x.id for x in inputs), term.type, name=name, **fields)
-        )
+        parts.append(editor.apply(node.graph, term.op, (x.id for x in inputs), term.type, name=name, **fields))
         return parts[-1]
 
     assert isinstance(exact.type, TensorType | TupleType)
@@ -56,7 +54,5 @@ def _expand(editor: Editor, node: Node, op: Expanded) -> None:
     for user in users:
         if user.op == "TupleGetItem":
             resolve(editor, editor[user.id])
-    sentence = (
-        f"Expanded {node.label} into {count(len(parts), 'op')}: {listing((part.op for part in parts), 8)}."
-    )
+    sentence = f"Expanded {node.label} into {count(len(parts), 'op')}: {listing((part.op for part in parts), 8)}."
     editor.record(NAME, [node.name], "expanded", sentence)

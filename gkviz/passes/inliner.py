@@ -35,9 +35,7 @@ class Inliner:
     use_move: bool = True
     pipeline_stages: int = 1
     node_limit: int = MAX_NODES
-    overrides: Mapping[str, bool] = field(
-        default_factory=dict
-    )  # call sites to force (True) or forbid (False)
+    overrides: Mapping[str, bool] = field(default_factory=dict)  # call sites to force (True) or forbid (False)
 
     def __call__(self, editor: Editor) -> None:
         _Run(self, editor).run()
@@ -49,9 +47,7 @@ class _Run:
         self.editor = editor
         self.calls = CallGraph(editor)
         self.queue: deque[int] = deque()
-        self.copied_from: dict[
-            int, tuple[int, ...]
-        ] = {}  # for each call, the functions whose inlining made it
+        self.copied_from: dict[int, tuple[int, ...]] = {}  # for each call, the functions whose inlining made it
         self.refusals: dict[int, str] = {}
 
     def run(self) -> None:
@@ -66,10 +62,7 @@ class _Run:
                     self._visit(node)
             if removed := editor.remove_unreachable():
                 editor.record(
-                    "simplifier",
-                    (),
-                    "removed",
-                    f"Removed {count(removed, 'node')} of functions that nothing calls.",
+                    "simplifier", (), "removed", f"Removed {count(removed, 'node')} of functions that nothing calls."
                 )
             changed = any(decision.changes for decision in editor.decisions[first:])
 
@@ -111,17 +104,11 @@ class _Run:
         elif not met and not override:
             self._refuse(
                 site,
-                f"{name} is recursive, and no criterion holds"
-                if site.is_recursive
-                else "no group of criteria holds",
+                f"{name} is recursive, and no criterion holds" if site.is_recursive else "no group of criteria holds",
                 checks,
             )
         else:
-            why = (
-                "this call site was forced"
-                if override
-                else f"“{listing(check.condition for check in met[0])}” holds"
-            )
+            why = "this call site was forced" if override else f"“{listing(check.condition for check in met[0])}” holds"
             self._choose_method(site, bool(override or site.callee.attrs.get("force_inline")), why, checks)
 
     def _choose_method(self, site: CallSite, forced: bool, why: str, checks: list[Check]) -> None:
@@ -131,9 +118,7 @@ class _Run:
 
         editor, name = self.editor, site.callee.name
         unique = holds("unique use", *call_sites.unique_use(site)) and site.caller.id != site.callee.id
-        if unique and (
-            forced or holds("use_move", self.options.use_move, f"use_move is {self.options.use_move}")
-        ):
+        if unique and (forced or holds("use_move", self.options.use_move, f"use_move is {self.options.use_move}")):
             inline(editor, site.call, move=True)
             self._record(
                 site,
@@ -145,9 +130,7 @@ class _Run:
         if not unique and not forced:
             branches = self.calls.has_branch(site.callee.id)
             if not holds("no branch", not branches, f"{name} holds {'a' if branches else 'no'} branch"):
-                self._refuse(
-                    site, f"{name} has {site.uses} uses and holds a branch, which is never cloned", checks
-                )
+                self._refuse(site, f"{name} has {site.uses} uses and holds a branch, which is never cloned", checks)
                 return
         if not forced and site.callee.attrs.get("after_block") and self._drop_unused_parameters(site, checks):
             return
@@ -157,48 +140,35 @@ class _Run:
         limit = self.options.node_limit
         if site.is_recursive or nested:
             ends = nested < (1 if site.is_recursive else MAX_NESTED_COPIES)
-            if not holds(
-                "unrolling ends", ends, f"this call came from {count(nested, 'copy', 'copies')} of {name}"
-            ):
-                self._refuse(
-                    site, f"this call came from a copy of {name} itself, so cloning would never end", checks
-                )
+            if not holds("unrolling ends", ends, f"this call came from {count(nested, 'copy', 'copies')} of {name}"):
+                self._refuse(site, f"this call came from a copy of {name} itself, so cloning would never end", checks)
                 return
         if not holds(
-            "within the node limit",
-            needed <= limit,
-            f"a clone brings the program to {needed:,} of {limit:,} nodes",
+            "within the node limit", needed <= limit, f"a clone brings the program to {needed:,} of {limit:,} nodes"
         ):
             self._refuse(site, f"a clone of {name} would pass the limit of {limit:,} nodes", checks)
             return
         inline(editor, site.call, move=False)
         reason = "use_move is off" if unique else f"it has {site.uses} uses"
-        self._record(
-            site, "cloned", f"Cloned the body of {name} into {site.caller.name}: {why}, and {reason}.", checks
-        )
+        self._record(site, "cloned", f"Cloned the body of {name} into {site.caller.name}: {why}, and {reason}.", checks)
 
     def _drop_unused_parameters(self, site: CallSite, checks: list[Check]) -> bool:
         """The code after a branch is given every variable in scope. Call a copy that takes only those it uses."""
         editor, callee = self.editor, site.callee
         params = editor.params(callee.id)
-        unused = [
-            param for param in params if editor.user_count(param.id) == 1
-        ]  # its function always lists it
+        unused = [param for param in params if editor.user_count(param.id) == 1]  # its function always lists it
         if not unused:
             return False
         new = clone(editor, [callee, *editor.members(callee.id), *closures_of(editor, callee.id)], {})
         for user in editor.users(new[callee.id]):  # calls to itself still pass every argument
             editor.rewire(user.id, {new[callee.id]: callee.id})
         kept = [
-            (new[p.id], argument)
-            for p, argument in zip(params, site.call.inputs[1:], strict=True)
-            if p not in unused
+            (new[p.id], argument) for p, argument in zip(params, site.call.inputs[1:], strict=True) if p not in unused
         ]
-        editor.update(
-            new[callee.id], value=editor[new[callee.id]].value._replace(params=tuple(p for p, _ in kept))
-        )
+        editor.update(new[callee.id], value=editor[new[callee.id]].value._replace(params=tuple(p for p, _ in kept)))
         editor.update(site.call.id, inputs=(new[callee.id], *(argument for _, argument in kept)))
-        sentence = f"{callee.name} follows a branch and never uses {listing(p.name for p in unused)}, so this call goes to a copy without."
+        names = listing(param.name for param in unused)
+        sentence = f"{callee.name} follows a branch and never uses {names}, so this call goes to a copy without."
         self._record(site, "trimmed", sentence, checks)
         return True
 
@@ -206,10 +176,7 @@ class _Run:
         if self.refusals.get(site.call.id) != reason:  # a later round that finds the same adds nothing
             self.refusals[site.call.id] = reason
             self._record(
-                site,
-                "refused",
-                f"Kept the call to {site.callee.name} in {site.caller.name}: {reason}.",
-                checks,
+                site, "refused", f"Kept the call to {site.callee.name} in {site.caller.name}: {reason}.", checks
             )
 
     def _record(self, site: CallSite, outcome: str, sentence: str, checks: list[Check]) -> None:

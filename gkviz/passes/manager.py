@@ -44,11 +44,7 @@ class PassRecord:
 def full_names(passes: Sequence[Pass]) -> list[str]:
     """Names as MindSpore builds them: `stage3_split_0_split`."""
     stages = enumerate(itertools.groupby(passes, key=lambda one: one.stage))
-    return [
-        f"stage{number}_{stage}_{i}_{one.name}"
-        for number, (stage, group) in stages
-        for i, one in enumerate(group)
-    ]
+    return [f"stage{number}_{stage}_{i}_{one.name}" for number, (stage, group) in stages for i, one in enumerate(group)]
 
 
 def run_passes(
@@ -64,9 +60,7 @@ def run_passes(
         if editor.has_changes:
             editor.record(one.name, (), "changed", f"{one.name} changed the graph.")
         seconds = time.perf_counter() - start
-        records.append(
-            PassRecord(one, name, before, editor.snapshot(), tuple(editor.decisions), seconds, result)
-        )
+        records.append(PassRecord(one, name, before, editor.snapshot(), tuple(editor.decisions), seconds, result))
         try:
             if check:
                 verify(editor.snapshot())

@@ -23,15 +23,14 @@ def order_effects(editor: Editor) -> None:
         order_accesses(editor, effects, body.id, sequence)
         if editor.has_changes:
             edges = sum(len(node.after) for node in editor.members(body.id) if node.kind is not Kind.RETURN)
-            sentence = f"In {body.name}, {count(edges, 'ordering edge')} stand in for {count(monads, 'monad node')} and {count(loads, 'load')}."
+            gone = f"{count(monads, 'monad node')} and {count(loads, 'load')}"
+            sentence = f"Replaced {gone} of {body.name} by {count(edges, 'ordering edge')}."
             editor.record("order_effects", [body.name], "changed", sentence)
 
 
 def strip_monads(editor: Editor, sequence: Sequence[Node]) -> int:
     """Bypass each UpdateState and Depend. `order_accesses` must follow, to keep the order that they gave."""
-    stripped = [
-        node.id for node in sequence if node.op in ("UpdateState", "Depend") and not node.attrs.get("keep")
-    ]
+    stripped = [node.id for node in sequence if node.op in ("UpdateState", "Depend") and not node.attrs.get("keep")]
     for node_id in stripped:
         inputs = editor[node_id].inputs
         editor.replace({node_id: inputs[0] if inputs else editor.constant("U", MONAD).id})
@@ -47,12 +46,8 @@ def _drop_needless_loads(editor: Editor, module: Module, effects: Effects, seque
         if node.op == "Load" and len(node.inputs) == 1 and not node.attrs:
             source = editor[editor[node.id].inputs[0]]
             buffers = effects.buffers(source.id)
-            deadline = min(
-                (next_write.get(buffer, len(sequence)) for buffer in buffers), default=len(sequence)
-            )
-            readers = [
-                user for user in editor.users(node.id) if node.id in user.inputs and _is_kept(editor, user)
-            ]
+            deadline = min((next_write.get(buffer, len(sequence)) for buffer in buffers), default=len(sequence))
+            readers = [user for user in editor.users(node.id) if node.id in user.inputs and _is_kept(editor, user)]
             in_time = all(
                 (is_compute(user) or module.calls_kernel(user)) and position.get(user.id, deadline) < deadline
                 for user in readers
@@ -66,6 +61,4 @@ def _drop_needless_loads(editor: Editor, module: Module, effects: Effects, seque
 
 def _is_kept(editor: Editor, node: Node) -> bool:
     """Whether anything still reads a node, now that the monads are bypassed."""
-    return node.op not in ("Depend", "MakeTuple") or any(
-        node.id in user.inputs for user in editor.users(node.id)
-    )
+    return node.op not in ("Depend", "MakeTuple") or any(node.id in user.inputs for user in editor.users(node.id))

@@ -31,10 +31,7 @@ def eliminate(editor: Editor) -> None:
             if call and editor.output(call.inputs[0]).op == "MakeTuple" and (sentence := step(editor, call)):
                 kernel = editor[call.inputs[0]].name
                 editor.record(
-                    NAME,
-                    [call.name, kernel],
-                    step.__name__.strip("_").replace("_", " "),
-                    f"{kernel}: {sentence}.",
+                    NAME, [call.name, kernel], step.__name__.strip("_").replace("_", " "), f"{kernel}: {sentence}."
                 )
 
 

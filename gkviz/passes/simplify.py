@@ -39,10 +39,7 @@ def resolve(editor: Editor, node: Node) -> str | None:
         position = _number(index)
         if items.op != "MakeTuple" or position not in range(-len(items.inputs), len(items.inputs)):
             return None
-        chosen, sentence = (
-            editor[items.inputs[int(position)]],
-            f"{node.name} is item {position} of {items.name}.",
-        )
+        chosen, sentence = (editor[items.inputs[int(position)]], f"{node.name} is item {position} of {items.name}.")
     else:
         return None
     if node.after:
@@ -66,12 +63,7 @@ def fold_constants(editor: Editor) -> None:
 def _fold_op(editor: Editor, node: Node) -> None:
     values = [operand.value for operand in editor.operands(node)]
     small = isinstance(node.type, TensorType) and node.type.size <= MAX_FOLDED
-    if (
-        node.op in OPS
-        and not has_effect(node)
-        and small
-        and all(isinstance(value, np.ndarray) for value in values)
-    ):
+    if node.op in OPS and not has_effect(node) and small and all(isinstance(value, np.ndarray) for value in values):
         try:
             value = evaluate_op(node, values)
         except InputError:
@@ -90,20 +82,11 @@ def eliminate_common_subexpressions(editor: Editor) -> None:
             node = editor[stale.id]
             if (node.op in OPS or node.op == "TupleGetItem") and not has_effect(node):
                 # Reads that wait for different writes see different values, so the ordering edges count.
-                key = (
-                    node.op,
-                    node.type,
-                    repr(node.attrs),
-                    node.after,
-                    *map(_identity, editor.operands(node)),
-                )
+                key = (node.op, node.type, repr(node.attrs), node.after, *map(_identity, editor.operands(node)))
                 if (first := seen.setdefault(key, node)) is not node:
                     editor.replace({node.id: first.id})
                     editor.record(
-                        NAME,
-                        [node.name, first.name],
-                        "merged",
-                        f"{node.label} computes the same as {first.label}.",
+                        NAME, [node.name, first.name], "merged", f"{node.label} computes the same as {first.label}."
                     )
 
 
@@ -112,6 +95,6 @@ def _identity(node: Node) -> Any:
 
 
 def eliminate_dead_code(editor: Editor) -> None:
-    """The editor drops a node as soon as nothing uses it. What is left to find are functions that only call each other."""
+    """The editor drops a node once nothing uses it, so what is left are functions that only call each other."""
     if removed := editor.remove_unreachable():
         editor.record(NAME, (), "removed", f"Removed {count(removed, 'node')} that the entry does not reach.")

@@ -79,9 +79,7 @@ def _open_clusters(editor: Editor) -> OpGraph:
         for node_id in ids:
             if editor[node_id].op == "TupleGetItem":
                 resolve(editor, editor[node_id])
-    editor.record(
-        NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op."
-    )
+    editor.record(NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op.")
 
     flat = editor.snapshot()
     clusters = (
@@ -110,20 +108,17 @@ def _build(editor: Editor, area: Area, ops: list[Node]) -> None:
     names = [op.name for op in ops]
     if area.mode == "basic":
         editor.record(
-            NAME,
-            names,
-            "inlined",
-            f"{listing(op.label for op in ops)} is basic, and stays in the main graph.",
+            NAME, names, "inlined", f"{listing(op.label for op in ops)} is basic, and stays in the main graph."
         )
         return
     # As in MindSpore, each kernel takes the items that it needs from a tuple for itself.
     for used in dict.fromkeys(used for op in ops for used in op.inputs):
         item = editor[used]
-        if item.op == "TupleGetItem" and editor.calls_kernel(editor[item.inputs[0]]):
-            if any(user.name not in names for user in editor.users(used)):
-                own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
-                for op in ops:
-                    editor.rewire(op.id, own)
+        is_kernel_item = item.op == "TupleGetItem" and editor.calls_kernel(editor[item.inputs[0]])
+        if is_kernel_item and any(user.name not in names for user in editor.users(used)):
+            own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
+            for op in ops:
+                editor.rewire(op.id, own)
     call = make_kernel(editor, ops, "split")
     kernel = editor[call.inputs[0]]
     marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")

@@ -57,9 +57,7 @@ def running_order(graph: OpGraph, plan: Plan) -> list[int]:
 
 def _check_cover(graph: OpGraph, plan: Plan) -> None:
     placed = Counter(name for area in plan.areas for name in area.ops)
-    if unknown := [
-        name for area in plan.areas for name in area.ops + area.recomputed if name not in graph.ops
-    ]:
+    if unknown := [name for area in plan.areas for name in area.ops + area.recomputed if name not in graph.ops]:
         raise PlanError(f"the plan names {listing(unknown)}, which the program does not have")
     if missing := [name for name in graph.ops if name not in placed]:
         raise PlanError(f"the plan has no area for {listing(missing)}")
@@ -79,12 +77,8 @@ def _check_area(graph: OpGraph, area: Area) -> None:
         places = (f"{name} is in {graph.module[body].name}" for body, name in bodies.items())
         raise PlanError(f"an area cannot cross a function's boundary: {listing(places)}")
     if strays := set(area.stitch + area.atomic_stitch).difference(names):
-        raise PlanError(
-            f"the area of {area.ops[0]} stitches {listing(sorted(strays))}, which it does not hold"
-        )
+        raise PlanError(f"the area of {area.ops[0]} stitches {listing(sorted(strays))}, which it does not hold")
     if writers := [
-        name
-        for name in area.recomputed
-        if graph.ops[name].op == "Assign" or graph.ops[name].attrs.get("side_effect")
+        name for name in area.recomputed if graph.ops[name].op == "Assign" or graph.ops[name].attrs.get("side_effect")
     ]:
         raise PlanError(f"{listing(writers)} has a side effect, and cannot be recomputed")

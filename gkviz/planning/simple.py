@@ -19,9 +19,7 @@ class Unfused:
     def propose(self, graph: OpGraph) -> Proposal:
         ops = graph.ops.values()
         decisions = (
-            Decision(
-                self.name, (op.name,), "kept apart", f"{op.label} stays alone: this planner never merges."
-            )
+            Decision(self.name, (op.name,), "kept apart", f"{op.label} stays alone: this planner never merges.")
             for op in ops
         )
         return Proposal(Plan(tuple(map(alone, ops))), tuple(decisions))

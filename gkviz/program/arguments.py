@@ -13,7 +13,7 @@ from gkviz.program.program import Program
 
 
 def is_cupy(array: Array) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
+    return type(array).__module__.startswith("cupy")
 
 
 def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array]:
@@ -26,9 +26,7 @@ def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array
     if inputs.keys() != types.keys():
         missing = [f"{name} ({type_}) is missing" for name, type_ in types.items() if name not in inputs]
         extra = [f"{name!r} is not an input" for name in inputs if name not in types]
-        raise InputError(
-            f"{'; '.join(missing + extra)}. The inputs of {program.name} are: {', '.join(types)}"
-        )
+        raise InputError(f"{'; '.join(missing + extra)}. The inputs of {program.name} are: {', '.join(types)}")
     arrays = {name: _checked(name, inputs[name], type_) for name, type_ in types.items()}
     for name in program.written:
         _require_writable(name, inputs[name], arrays)

@@ -51,9 +51,7 @@ class Effects:
         if node.kind is not Kind.CALL:
             return reads, {_OUTSIDE} | (set() if node.op == "Print" else reads) if has_effect(node) else set()
         if self._module.calls_kernel(node):
-            inner = [
-                self.accesses(op) for op in self._module.members[node.inputs[0]] if op.kind is Kind.APPLY
-            ]
+            inner = [self.accesses(op) for op in self._module.members[node.inputs[0]] if op.kind is Kind.APPLY]
             return reads.union(*(r for r, _ in inner)), set().union(*(w for _, w in inner))
         writes = self._effectful.intersection(self._holds[node.inputs[0]])
         return set(self.written), self.written | {_OUTSIDE} if writes else set()

@@ -26,9 +26,7 @@ def evaluate(program: Program, inputs: Mapping[str, Any]) -> tuple[Array, ...]:
     arguments = checked_arguments(program, inputs)
     if any(map(is_cupy, arguments)):
         raise InputError("evaluate is the NumPy reference, and takes NumPy arrays")
-    buffers = [
-        array for name, array in zip(program.inputs, arguments, strict=True) if name in program.written
-    ]
+    buffers = [array for name, array in zip(program.inputs, arguments, strict=True) if name in program.written]
 
     def bind(node: Node) -> tuple[Action, tuple[int, ...]] | None:
         def action(*operands: Array) -> Any:

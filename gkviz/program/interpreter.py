@@ -58,9 +58,7 @@ class Interpreter:
             values, steps, awaited_by = stack[-1]
             for node, action, operand_ids, functions, last_uses in steps:
                 for function in functions:
-                    values[function] = Closure(
-                        function, {v: values[v] for v in self._module.captured[function]}
-                    )
+                    values[function] = Closure(function, {v: values[v] for v in self._module.captured[function]})
                 operands = [values[operand] for operand in operand_ids]
                 for finished in last_uses:
                     del values[finished]
@@ -82,9 +80,7 @@ class Interpreter:
             raise cannot_run(node, f"it calls {function}, which is not a function")
         expected, given = len(self._body(function.graph).params), len(function.bound) + len(arguments)
         if given != expected:
-            raise cannot_run(
-                node, f"{self._module[function.graph].name} takes {expected} arguments, not {given}"
-            )
+            raise cannot_run(node, f"{self._module[function.graph].name} takes {expected} arguments, not {given}")
         if len(stack) > MAX_DEPTH:
             raise InputError(f"calls are nested past the limit of {MAX_DEPTH:,}, at {node.name}")
         steps = self._body(node.graph).steps

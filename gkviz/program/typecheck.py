@@ -48,9 +48,7 @@ def _agree(found: Type, declared: Type) -> bool:
     if isinstance(found, TupleType) and isinstance(declared, TupleType):
         return len(found.items) == len(declared.items) and all(map(_agree, found.items, declared.items))
     if isinstance(found, TensorType) and isinstance(declared, TensorType):
-        return found.dtype == declared.dtype and (
-            declared.admits(found.shape) or found.admits(declared.shape)
-        )
+        return found.dtype == declared.dtype and (declared.admits(found.shape) or found.admits(declared.shape))
     return {type(found), type(declared)} != {TensorType, TupleType}
 
 

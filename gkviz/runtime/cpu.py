@@ -78,9 +78,7 @@ class Cpu(Device):
         first, *others = ((units * share // shares, units * (share + 1) // shares) for share in range(shares))
 
         def share(table: Any, bounds: tuple[int, int], arrays: Sequence[Array]) -> None:
-            function(
-                table, *bounds
-            )  # holding `arrays` keeps their memory alive, should the caller be interrupted
+            function(table, *bounds)  # holding `arrays` keeps their memory alive, should the caller be interrupted
 
         def launch(arrays: Sequence[Array]) -> None:
             table = table_type(*[array.ctypes.data for array in arrays])

@@ -38,7 +38,7 @@ def missing() -> str:
     try:
         cupy.RawKernel(DELAY_SOURCE, "delay")((1,), (1,), (np.int64(0),))
     except Exception as error:  # the driver, the runtime and NVRTC each raise errors of their own
-        return f"CuPy cannot run a kernel here: {str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__}"
+        return f"CuPy cannot run a kernel here ({type(error).__name__}: {error})"
     return ""
 
 
@@ -47,9 +47,7 @@ class Cuda(Device):
 
     def __init__(self) -> None:
         if cause := missing():
-            raise InputError(
-                f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU."
-            )
+            raise InputError(f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU.")
         self.cupy: Any = importlib.import_module("cupy")
         self.xp = self.cupy
         self._delay = self.cupy.RawKernel(DELAY_SOURCE, "delay")
@@ -70,9 +68,7 @@ class Cuda(Device):
         """A RawKernel ignores strides, and a wide load needs an aligned address."""
         if not is_cupy(array):
             return self.cupy.asarray(array, order="C")
-        return (
-            array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
-        )
+        return array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
 
     def free_memory(self) -> int:
         return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -27,9 +28,7 @@ class Executable:
             self._runners[node.id] = (runner, operands)
             types = tuple(x.type for x in kernel.inputs)
             # What is sure to run is compiled now, so that it cannot fail after an input was written.
-            if node.graph == module.entry and all(
-                isinstance(type_, TensorType) and type_.static for type_ in types
-            ):
+            if node.graph == module.entry and all(isinstance(type_, TensorType) and type_.static for type_ in types):
                 runner.compiled(types)
         self._interpreter = Interpreter(module, self._bind, self._place)
 
@@ -43,9 +42,7 @@ class Executable:
         xp, model = self.device.xp, next((array for array in arguments if is_cupy(array)), None)
         taken = placed + self._constants
         for output in outputs:
-            taken.append(
-                output.copy() if any(xp.may_share_memory(output, other) for other in taken) else output
-            )
+            taken.append(output.copy() if any(xp.may_share_memory(output, other) for other in taken) else output)
         return tuple(_like(output, model) for output in taken[len(taken) - len(outputs) :])
 
     def on_device(self, placed: Sequence[Array]) -> list[Array]:
@@ -69,4 +66,4 @@ def _like(array: Array, model: Array) -> Array:
     """`array` in the library that `model` belongs to."""
     if is_cupy(array) == is_cupy(model):
         return array
-    return array.get() if is_cupy(array) else np.asarray(array, like=model)
+    return array.get() if is_cupy(array) else sys.modules["cupy"].asarray(array)

@@ -54,9 +54,7 @@ class CompiledKernel:
         self._device = device
         self._inputs = [x.id for x in kernel.inputs]
         planned = schedule(kernel)
-        made = [
-            op for step in planned.steps for op in (step.stores if isinstance(step, Launch) else [step.op.id])
-        ]
+        made = [op for step in planned.steps for op in (step.stores if isinstance(step, Launch) else [step.op.id])]
         self._nbytes = sum(nbytes(kernel.nodes[op].type) for op in made)
         require_memory(self._nbytes, f"the results of {kernel.name}", device.free_memory)
         nests = lower(planned)

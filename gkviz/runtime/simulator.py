@@ -49,9 +49,7 @@ class Simulator(Device):
 
     def __init__(self) -> None:
         if not compiler():
-            raise InputError(
-                "the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH"
-            )
+            raise InputError("the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH")
 
     def empty(self, type_: TensorType) -> Array:
         """Filled with NaN, or the like, so that an element that is never written shows."""
@@ -106,7 +104,5 @@ def _scheduler() -> str:
 
 @functools.cache
 def _executable(text: str, name: str, buffers: int) -> str:
-    entry = _ENTRY.format(
-        name=name, arguments=", ".join(f"AnyPointer{{buffers[{i}]}}" for i in range(buffers))
-    )
+    entry = _ENTRY.format(name=name, arguments=", ".join(f"AnyPointer{{buffers[{i}]}}" for i in range(buffers)))
     return _compile(text + entry, *_CHECKS, "-include", str(SHIM / "cuda.h"), _scheduler())

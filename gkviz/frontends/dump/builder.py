@@ -38,9 +38,7 @@ class _Builder:
             with at_line(block.line):
                 self._declare(block)
         if dump.entry not in self.graphs:
-            raise LineError(
-                dump.last_line, f"the file ends before its entry graph, @{dump.entry}; it looks truncated"
-            )
+            raise LineError(dump.last_line, f"the file ends before its entry graph, @{dump.entry}; it looks truncated")
         editor.entry = self.graphs[dump.entry]
         linked = []
         for block in dump.blocks:

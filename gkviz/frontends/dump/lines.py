@@ -17,8 +17,7 @@ _PARAMETER = re.compile(r"(%para\d+_.*?) ?: (<.*?>)(?: +:.*)?")
 _SUBGRAPH = re.compile(r"subgraph @(.+?)(?: parent: \[subgraph @.*\])?\((|%.*)\) \{")
 _FLAG = re.compile(r"(\w+) ?:(.*)")
 _STATEMENT = re.compile(
-    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*)(?:\[@.*?\])?\(",
-    re.DOTALL,
+    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*)(?:\[@.*?\])?\(", re.DOTALL
 )
 _TRAILER = re.compile(r"\) (?:\{instance name: |(?:primitive|cnode|cnode_primal)_attrs: \{)")
 _PRIMITIVE_ATTRS = re.compile(r"primitive_attrs: \{(.*?)\}(?= cnode_(?:primal_)?attrs: \{|$)", re.DOTALL)
@@ -103,9 +102,7 @@ def _entry(number: int, line: str) -> str:
     if line.startswith("#IR entry"):
         raise LineError(number, "this dump is from MindSpore 1.x or Lite; gkviz reads those of 2.x")
     if not (entry := _ENTRY.fullmatch(line)):
-        raise LineError(
-            number, "this is neither a MindSpore graph dump ('# IR entry: ...') nor composite-kernel JSON"
-        )
+        raise LineError(number, "this is neither a MindSpore graph dump ('# IR entry: ...') nor composite-kernel JSON")
     return entry[1]
 
 

@@ -17,9 +17,7 @@ _DTYPES = {"BFloat16": "bfloat16", "BF16": "bfloat16", "Bool": "bool"}
 for _name in ITEMSIZE:
     if _match := re.fullmatch(r"(u?)(int|float)(\d+)", _name):
         _sign, _kind, _bits = _match.groups()
-        _DTYPES[f"{_sign.upper()}{_kind.title()}{_bits}"] = _DTYPES[
-            f"{(_sign or _kind[0]).upper()}{_bits}"
-        ] = _name
+        _DTYPES[f"{_sign.upper()}{_kind.title()}{_bits}"] = _DTYPES[f"{(_sign or _kind[0]).upper()}{_bits}"] = _name
 
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][(){},]')
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan)")

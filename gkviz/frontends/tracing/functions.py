@@ -17,16 +17,7 @@ from gkviz.ir.types import ITEMSIZE
 from gkviz.program import Program
 from gkviz.program.effects import order_as_created
 
-FLAGS = (
-    "after_block",
-    "core",
-    "defer_inline",
-    "force_inline",
-    "inline_inside",
-    "output_no_recompute",
-    "stage",
-    "stub",
-)
+FLAGS = ("after_block", "core", "defer_inline", "force_inline", "inline_inside", "output_no_recompute", "stage", "stub")
 
 
 def trace(function: Callable[..., Any], *inputs: Any, **named_inputs: Any) -> Program:
@@ -77,9 +68,7 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
         return (if_true if condition else if_false)(*operands)
     recorder = _recorder_for(condition)
     branches, arguments = _branches(recorder, [if_true, if_false], operands)
-    return _call(
-        recorder, recorder.host("Switch", [condition.node, *branches], FUNCTION), branches, arguments
-    )
+    return _call(recorder, recorder.host("Switch", [condition.node, *branches], FUNCTION), branches, arguments)
 
 
 def switch(index: Any, functions: Sequence[Callable[..., Any]], *operands: Any) -> Any:
@@ -119,8 +108,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
             if (found := TupleType(tuple(node.type for node in following))) != types:
                 raise refusal(f"the loop's body must keep its state {types}, and gives {found}")
             return _unpack(
-                recorder,
-                recorder.call([header, *following], finish(types.items) if len(state) == 1 else types),
+                recorder, recorder.call([header, *following], finish(types.items) if len(state) == 1 else types)
             )
 
         def leave() -> Any:
@@ -147,9 +135,7 @@ def _recorder_for(selector: Tensor) -> Recorder:
 
 def _input_type(name: str, example: Any) -> TensorType:
     if not isinstance(example, TensorType) and not hasattr(example, "dtype"):
-        raise InputError(
-            f"the input {name} needs a TensorType or an example array, not a {type(example).__name__}"
-        )
+        raise InputError(f"the input {name} needs a TensorType or an example array, not a {type(example).__name__}")
     type_ = example if isinstance(example, TensorType) else TensorType.of(example)
     if type_.dtype not in ITEMSIZE or not type_.static:
         raise InputError(
@@ -182,9 +168,7 @@ def _fill(
         passed.append(argument)
         return Tensor(recorder, recorder.editor.parameters(graph, [(name, type_)])[0])
 
-    bound.arguments = type(bound.arguments)(
-        (name, declare(name, value)) for name, value in bound.arguments.items()
-    )
+    bound.arguments = type(bound.arguments)((name, declare(name, value)) for name, value in bound.arguments.items())
     recorder.graphs.append(graph)
     try:
         recorder.editor.set_output(graph, _pack(recorder, body(*bound.args, **bound.kwargs)))
@@ -216,9 +200,7 @@ def _fingerprint(recorder: Recorder, graph: int) -> Any:
             return node.type, node.value.tobytes()
         return position.get(node.id, -node.id)
 
-    return tuple(
-        (node.op, node.type, repr(node.attrs), *map(identify, editor.operands(node))) for node in nodes
-    )
+    return tuple((node.op, node.type, repr(node.attrs), *map(identify, editor.operands(node))) for node in nodes)
 
 
 def _branches(
@@ -227,9 +209,7 @@ def _branches(
     kept = [_keep(recorder, body, {}, operands, {}) for body in bodies]
     types = [recorder.editor.output(branch.id).type for branch, _ in kept]
     if len(set(types)) != 1:
-        raise refusal(
-            f"every branch must give the same types, and these give {' and '.join(map(str, types))}"
-        )
+        raise refusal(f"every branch must give the same types, and these give {' and '.join(map(str, types))}")
     return [branch for branch, _ in kept], kept[0][1]
 
 
@@ -254,7 +234,5 @@ def _unpack(recorder: Recorder, node: Node) -> Any:
     if not isinstance(type_, TupleType):
         return Tensor(recorder, node)
     positions = (lift(np.array(index)).node for index in range(len(type_.items)))
-    items = (
-        recorder.host("TupleGetItem", [node, i], item) for i, item in zip(positions, type_.items, strict=True)
-    )
+    items = (recorder.host("TupleGetItem", [node, i], item) for i, item in zip(positions, type_.items, strict=True))
     return tuple(_unpack(recorder, item) for item in items)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -15,6 +15,8 @@ from gkviz.frontends.tracing.tensor import FUNCTIONS, UFUNCS, Tensor, lift
 from gkviz.ir.types import FLOATS, widened
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
+
+Traced = TypeVar("Traced", bound=Callable[..., Any])
 
 
 def _ufunc(op: str) -> Callable[..., Tensor]:
@@ -62,8 +64,8 @@ UFUNCS.update(
 )
 
 
-def traces(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(traced: Callable[..., Any]) -> Callable[..., Any]:
+def traces(*functions: Any) -> Callable[[Traced], Traced]:
+    def register(traced: Traced) -> Traced:
         FUNCTIONS.update(dict.fromkeys(functions, traced))
         return traced
 
@@ -136,13 +138,7 @@ def _where(condition: Any, x: Any, y: Any) -> Tensor:
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = (a_min if min is None else min), (a_max if max is None else max)
     raised = lift(a) if low is None else np.maximum(lift(a), low)
-    return (
-        raised.copy()
-        if high is None and low is None
-        else raised
-        if high is None
-        else np.minimum(raised, high)
-    )
+    return raised.copy() if high is None and low is None else raised if high is None else np.minimum(raised, high)
 
 
 @traces(np.concatenate)

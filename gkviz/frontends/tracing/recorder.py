@@ -32,18 +32,14 @@ class Recorder:
         return self.editor.update(node.id, attrs=exact.attrs, type=exact.type)
 
     def host(self, name: str, operands: Sequence[Node], type_: Type) -> Node:
-        return self.editor.apply(
-            self.graphs[-1], name, self._ids(operands), type_, name=UNNAMED, source=user_line()
-        )
+        return self.editor.apply(self.graphs[-1], name, self._ids(operands), type_, name=UNNAMED, source=user_line())
 
     def call(self, operands: Sequence[Node], type_: Type) -> Node:
         return self.editor.call(self.graphs[-1], self._ids(operands), type_, name=UNNAMED, source=user_line())
 
     def _ids(self, operands: Sequence[Node]) -> list[int]:
         if any(operand.graph and operand.graph not in self.graphs for operand in operands):
-            raise refusal(
-                "this tensor was made inside a function that has ended; return it from that function"
-            )
+            raise refusal("this tensor was made inside a function that has ended; return it from that function")
         return [operand.id for operand in operands]
 
 
@@ -52,9 +48,7 @@ active: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
 
 def user_line() -> Source | None:
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith(
-        ("gkviz.", "numpy.", "scipy.", "contextlib")
-    ):
+    while frame and frame.f_globals.get("__name__", "").startswith(("gkviz.", "numpy.", "scipy.", "contextlib")):
         frame = frame.f_back
     if frame is None:
         return None
@@ -64,6 +58,4 @@ def user_line() -> Source | None:
 
 def refusal(cause: str) -> InputError:
     source = user_line()
-    return InputError(
-        f"{source.file}, line {source.line}: {cause}\n    {source.text}".rstrip() if source else cause
-    )
+    return InputError(f"{source.file}, line {source.line}: {cause}\n    {source.text}".rstrip() if source else cause)

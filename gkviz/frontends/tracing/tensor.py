@@ -89,33 +89,23 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     sum, prod, max, min = _method(np.sum), _method(np.prod), _method(np.max), _method(np.min)
     mean, var, std = _method(np.mean), _method(np.var), _method(np.std)
     any, all, clip, take = _method(np.any), _method(np.all), _method(np.clip), _method(np.take)
-    ravel, squeeze, swapaxes, dot = (
-        _method(np.ravel),
-        _method(np.squeeze),
-        _method(np.swapaxes),
-        _method(np.dot),
-    )
+    ravel, squeeze, swapaxes, dot = (_method(np.ravel), _method(np.squeeze), _method(np.swapaxes), _method(np.dot))
 
     def __getitem__(self, key: Any) -> Tensor:
         if isinstance(key, Tensor | list | np.ndarray) and lift(key).dtype.kind in "iu":
             return self.then("Gather", lift(key))
         items = key if isinstance(key, tuple) else (key,)
         if any(isinstance(item, Tensor | list | np.ndarray | bool) for item in items):
-            raise refusal(
-                "only integers, slices, None and ... can index a traced tensor; use np.take or np.where"
-            )
+            raise refusal("only integers, slices, None and ... can index a traced tensor; use np.take or np.where")
         basic = [
-            item if item is None or item is ... or isinstance(item, slice) else operator.index(item)
-            for item in items
+            item if item is None or item is ... or isinstance(item, slice) else operator.index(item) for item in items
         ]
         if all(item is None or item is ... or item == slice(None) for item in basic):
             return self.reshape(np.broadcast_to(0, self.shape)[key].shape)
         return self.view("StridedSlice", **slice_settings(basic))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not all(
-            item is ... or (isinstance(item, slice) and item == slice(None)) for item in np.index_exp[key]
-        ):
+        if not all(item is ... or (isinstance(item, slice) and item == slice(None)) for item in np.index_exp[key]):
             raise refusal(
                 "only a whole tensor can be updated, as in x[...] = y; use np.where or np.concatenate for a part"
             )
@@ -130,9 +120,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         if node.kind is Kind.PARAMETER and node.graph == recorder.editor.entry:
             self.then("Assign", value)
         elif node.kind is Kind.PARAMETER or node.graph not in (0, recorder.graphs[-1]):
-            raise refusal(
-                "a function cannot update its argument or an outer value in place; return the new value"
-            )
+            raise refusal("a function cannot update its argument or an outer value in place; return the new value")
         else:
             fitted = value if value.shape == self.shape else value.then("BroadcastTo", shape=self.shape)
             self._node = (fitted.copy() if fitted.node.kind is Kind.PARAMETER else fitted).node
@@ -171,9 +159,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __bool__(self) -> NoReturn:
-        raise refusal(
-            "a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop"
-        )
+        raise refusal("a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop")
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise refusal("a traced tensor has no value to convert; pass the tensor itself to NumPy's functions")

@@ -66,9 +66,7 @@ class Group:
     @property
     def is_atomic(self) -> bool:
         """Whether the model expects the reduction to use atomic adds, after which nothing can follow."""
-        return not any("Reduce" in op.operator for op in self.ops[1:]) and (
-            self.row is None or self.row >= ATOMIC_ROW
-        )
+        return not any("Reduce" in op.operator for op in self.ops[1:]) and (self.row is None or self.row >= ATOMIC_ROW)
 
     def is_safe(self, consumer: Group) -> bool:
         """Whether no other consumer leads to `consumer`, so that merging with it makes no cycle."""

@@ -38,8 +38,13 @@ def _is_safe(s: Group, n: Group) -> bool:
     return s.is_safe(n) if n in s.consumers else n.is_safe(s)
 
 
+def _fan(s: Group, n: Group) -> tuple[int, int]:
+    return (len(s.consumers), len(n.producers)) if n in s.consumers else (len(n.consumers), len(s.producers))
+
+
 def _pattern(area: Group) -> str:
-    return f"{area} is {'a reduction' if area.pattern is Pattern.REDUCE else 'a broadcast' if area.pattern is Pattern.BROADCAST else area.pattern}"
+    nouns = {Pattern.REDUCE: "a reduction", Pattern.BROADCAST: "a broadcast", Pattern.RESHAPE: "a reshape"}
+    return f"{area} is {nouns.get(area.pattern, area.pattern)}"
 
 
 def _edge(s: Group, n: Group) -> str:
@@ -60,11 +65,11 @@ def _atomic(s: Group, n: Group) -> str:
     if s.reduce_count > 1:
         return f"{s} holds {s.reduce_count} reductions"
     if s.row is None:
-        return f"the axes {list(s.dominant.axis)} do not name the last one, {len(s.reduced.shape) - 1}, so the rule expects an atomic reduce"
-    verdict = "from {} up the rule expects an" if s.is_atomic else "below {} the rule expects no"
-    return (
-        f"the row has {count(s.row, 'element').replace(',', '')}; {verdict.format(ATOMIC_ROW)} atomic reduce"
-    )
+        axes, last = list(s.dominant.axis), len(s.reduced.shape) - 1
+        return f"the axes {axes} do not name the last one, {last}, so the rule expects an atomic reduce"
+    if s.is_atomic:
+        return f"the row has {s.row} elements; from {ATOMIC_ROW} up the rule expects an atomic reduce"
+    return f"the row has {count(s.row, 'element')}; below {ATOMIC_ROW} the rule expects no atomic reduce"
 
 
 def _barred(s: Group, n: Group) -> list[Op]:
@@ -73,17 +78,15 @@ def _barred(s: Group, n: Group) -> list[Op]:
 
 def _feeds_scatter(s: Group, n: Group) -> bool:
     operands = s.dominant.operands
-    return any(
-        x.area is n for x in (operands[1:] if s.dominant.operator == "TensorScatterAdd" else operands[:2])
-    )
+    return any(x.area is n for x in (operands[1:] if s.dominant.operator == "TensorScatterAdd" else operands[:2]))
 
 
 def _keeps_gather_shape(s: Group, n: Group) -> bool:
     inside = {id(op): op for op in s.ops + n.ops if op.operator not in SCATTERS}
     for gather in (op for op in s.ops if op.operator in GATHERS):
-        met = reachable(
-            [id(gather)], lambda key: (id(use) for use in inside[key].uses if id(use) in inside)
-        ) - {id(gather)}
+        met = reachable([id(gather)], lambda key: (id(use) for use in inside[key].uses if id(use) in inside)) - {
+            id(gather)
+        }
         if any(inside[key].shape != gather.shape or inside[key].operator in GATHERS for key in met):
             return False
     return True
@@ -103,9 +106,7 @@ def _row_prefixes(s: Group, n: Group) -> set[Shape | None]:
     prefixes: set[Shape | None] = set()
     for op in _crossing(s, n) + [op for op in n.ops if op not in read]:
         products = enumerate(itertools.accumulate(op.shape, operator.mul), 1)
-        prefixes.add(
-            next((op.shape[:length] for length, product in products if product >= STITCH_ROWS), None)
-        )
+        prefixes.add(next((op.shape[:length] for length, product in products if product >= STITCH_ROWS), None))
     return prefixes
 
 
@@ -125,41 +126,23 @@ FITS = Condition(
 )
 ONE_TO_ONE = Condition(
     "each is the other's only neighbour on that side",
-    lambda s, n: (
-        len(s.consumers) == len(n.producers) == 1
-        if n in s.consumers
-        else len(s.producers) == len(n.consumers) == 1
-    ),
-    lambda s, n: (
-        f"they have {len(s.consumers if n in s.consumers else s.producers)} and {len(n.producers if n in s.consumers else n.consumers)}"
-    ),
+    lambda s, n: _fan(s, n) == (1, 1),
+    lambda s, n: "they have {} and {}".format(*_fan(s, n)),
 )
-LIGHT = Condition(
-    "the neighbour is no reduction, and not opaque", lambda s, n: n.is_light, lambda s, n: _pattern(n)
-)
+LIGHT = Condition("the neighbour is no reduction, and not opaque", lambda s, n: n.is_light, lambda s, n: _pattern(n))
 SIMPLE = Condition(
-    "the producer is at most elementwise",
-    lambda s, n: n.pattern <= Pattern.ELEMWISE,
-    lambda s, n: _pattern(n),
+    "the producer is at most elementwise", lambda s, n: n.pattern <= Pattern.ELEMWISE, lambda s, n: _pattern(n)
 )
 ELEMWISE_EDGE = Condition("the edge is elementwise", lambda s, n: relation(s, n) is Pattern.ELEMWISE, _edge)
-NO_BROADCAST_EDGE = Condition(
-    "the edge is no broadcast", lambda s, n: relation(s, n) is not Pattern.BROADCAST, _edge
-)
-LIGHT_EDGE = Condition(
-    "the edge is at most a broadcast", lambda s, n: relation(s, n) <= Pattern.BROADCAST, _edge
-)
+NO_BROADCAST_EDGE = Condition("the edge is no broadcast", lambda s, n: relation(s, n) is not Pattern.BROADCAST, _edge)
+LIGHT_EDGE = Condition("the edge is at most a broadcast", lambda s, n: relation(s, n) <= Pattern.BROADCAST, _edge)
 SAME_SHAPE = Condition(
     "both have one shape",
     lambda s, n: s.shape == n.shape,
     lambda s, n: f"their shapes are {list(n.shape)} and {list(s.shape)}",
 )
-INNER_PRODUCER = Condition(
-    "the producer makes no output", lambda s, n: not n.is_output, lambda s, n: _output(n)
-)
-INNER_SUBJECT = Condition(
-    "the producer makes no output", lambda s, n: not s.is_output, lambda s, n: _output(s)
-)
+INNER_PRODUCER = Condition("the producer makes no output", lambda s, n: not n.is_output, lambda s, n: _output(n))
+INNER_SUBJECT = Condition("the producer makes no output", lambda s, n: not s.is_output, lambda s, n: _output(s))
 SHORT_PRODUCER = Condition(
     f"the producer has at most {MAX_PROLOGUE} ops",
     lambda s, n: len(n.ops) <= MAX_PROLOGUE,
@@ -180,11 +163,10 @@ SOLE_USE = Condition(
 )
 PRECISE = Condition(
     f"no float16 output of {HALF_GUARD} or more ops feeds an atomic reduce",
+    lambda s, n: not (n.is_output and len(n.ops) >= HALF_GUARD and s.reduced.dtype == "float16" and s.is_atomic),
     lambda s, n: (
-        not (n.is_output and len(n.ops) >= HALF_GUARD and s.reduced.dtype == "float16" and s.is_atomic)
-    ),
-    lambda s, n: (
-        f"{_length(n)}, makes {'an' if n.is_output else 'no'} output, and feeds {s.reduced.dtype} to {'an atomic' if s.is_atomic else 'a plain'} reduce"
+        f"{_length(n)}, makes {'an' if n.is_output else 'no'} output, "
+        f"and feeds {s.reduced.dtype} to {'an atomic' if s.is_atomic else 'a plain'} reduce"
     ),
 )
 TAKES_POINTWISE = Condition(
@@ -192,9 +174,7 @@ TAKES_POINTWISE = Condition(
     lambda s, n: (
         relation(s, n) <= Pattern.BROADCAST
         if n.is_light
-        else n.pattern is Pattern.REDUCE
-        and relation(s, n) <= Pattern.ELEMWISE
-        and s.pattern is Pattern.ELEMWISE
+        else n.pattern is Pattern.REDUCE and relation(s, n) <= Pattern.ELEMWISE and s.pattern is Pattern.ELEMWISE
     ),
     lambda s, n: f"{_pattern(n)}, and {_edge(s, n).replace(str(n), 'it', 1)}",
 )
@@ -219,7 +199,8 @@ KEEPS_GATHER_SHAPE = Condition(
     "what follows the gather keeps its shape, and is no gather",
     _keeps_gather_shape,
     lambda s, n: (
-        f"what follows the gather {'keeps' if _keeps_gather_shape(s, n) else 'gathers again or leaves'} its shape, {list(s.shape)}"
+        f"what follows the gather {'keeps' if _keeps_gather_shape(s, n) else 'gathers again, or leaves'} "
+        f"its shape, {list(s.shape)}"
     ),
 )
 ONE_REDUCE = Condition(
@@ -247,15 +228,11 @@ LARGE = Condition(
 )
 STITCHABLE = Condition(
     "the consumer is a broadcast, or a reduction over the same axes",
-    lambda s, n: (
-        n.pattern is Pattern.BROADCAST or (n.pattern is Pattern.REDUCE and n.dominant.axis == s.dominant.axis)
-    ),
+    lambda s, n: n.pattern is Pattern.BROADCAST or (n.pattern is Pattern.REDUCE and n.dominant.axis == s.dominant.axis),
     lambda s, n: _pattern(n) + (f" over {list(n.dominant.axis)}" if n.pattern is Pattern.REDUCE else ""),
 )
 ONE_REDUCE_AHEAD = Condition(
-    "the consumer holds at most one reduction",
-    lambda s, n: ONE_REDUCE.holds(n, s),
-    lambda s, n: ONE_REDUCE.fact(n, s),
+    "the consumer holds at most one reduction", lambda s, n: ONE_REDUCE.holds(n, s), lambda s, n: ONE_REDUCE.fact(n, s)
 )
 SAME_ROWS = Condition(
     f"what crosses and what comes out share a prefix of at least {STITCH_ROWS:,} rows",

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from gkviz.ir import Check, Decision, Regroup
 from gkviz.planning.mindspore import areas
 from gkviz.planning.mindspore.areas import Group
-from gkviz.planning.mindspore.conditions import ONE_TO_ONE, SAFE
+from gkviz.planning.mindspore.conditions import MAX_AREA, ONE_TO_ONE, SAFE
 from gkviz.planning.mindspore.ops import Op, Pattern
 from gkviz.planning.mindspore.rules import RULES, SCATTER_PROLOGUE, STITCH, Rule, within_limit
 
@@ -23,12 +23,7 @@ class Model:
         self._next_place = len(ops)
 
     def record(
-        self,
-        subjects: Iterable[Op],
-        outcome: str,
-        sentence: str,
-        checks: Iterable[Check] = (),
-        *changes: Regroup,
+        self, subjects: Iterable[Op], outcome: str, sentence: str, checks: Iterable[Check] = (), *changes: Regroup
     ) -> None:
         names = tuple(op.node.name for op in subjects)
         self.decisions.append(
@@ -56,11 +51,11 @@ class Model:
     def _exhaust(self, rule: Rule) -> bool:
         """Apply a rule to the first area that it fits, again and again.
 
-        A merge can only make the rule fit the new area, its neighbours, or an area that the size
-        limit held back. So only those are looked at again.
+        A merge can only make the rule fit the new area, its neighbours, or an area whose one choice
+        was too large and may now fall to a smaller one. So only those are looked at again.
         """
         queue = [place for place, area in self.areas.items() if rule.applies(area)]
-        queued, held_back, changed = set(queue), set(), False
+        queued, held_back, changed = set(queue), set[int](), False
         while queue:
             queued.remove(place := heapq.heappop(queue))
             if (subject := self.areas.get(place)) is None:
@@ -73,7 +68,7 @@ class Model:
                     heapq.heappush(queue, place)
                 queued |= affected
                 held_back, changed = set(), True
-            elif limited:
+            elif limited and rule.takes in ("first", "lowest") and len(subject.ops) < MAX_AREA:
                 held_back.add(place)
         return changed
 
@@ -83,9 +78,7 @@ class Model:
             producer, consumer = (subject, neighbour) if pushing else (neighbour, subject)
             change = Regroup("merge", (producer.resident.node.name, consumer.resident.node.name))
             sentence = f"Merged {producer} into {consumer} by {rule}."
-            self.record(
-                _edge(producer, consumer), "merged", sentence, rule.checks(subject, neighbour), change
-            )
+            self.record(_edge(producer, consumer), "merged", sentence, rule.checks(subject, neighbour), change)
         for neighbour in proposal:
             producer, subject = (subject, neighbour) if pushing else (neighbour, subject)
             subject.absorb(producer)
@@ -104,19 +97,12 @@ class Model:
                     if nearest
                     else f"no rule merges {producer.pattern} into {consumer.pattern} areas"
                 )
-                checks = [
-                    check for verdict in sorted(verdicts, key=lambda v: v is not nearest) for check in verdict
-                ]
+                checks = [check for verdict in sorted(verdicts, key=lambda v: v is not nearest) for check in verdict]
                 edge = _edge(producer, consumer)
                 self.record(
-                    edge,
-                    "refused",
-                    f"Not merged, {edge[0].node.label} into {edge[1].node.label}: {reason}.",
-                    checks,
+                    edge, "refused", f"Not merged, {edge[0].node.label} into {edge[1].node.label}: {reason}.", checks
                 )
-                if [c.condition for c in checks if c.group == str(SCATTER_PROLOGUE) and not c.passed] == [
-                    SAFE.label
-                ]:
+                if [c.condition for c in checks if c.group == str(SCATTER_PROLOGUE) and not c.passed] == [SAFE.label]:
                     self.record_difference(
                         edge[1], f"its {SCATTER_PROLOGUE} checks for no cycle, and can make one here"
                     )
@@ -124,9 +110,7 @@ class Model:
     def _verdicts(self, producer: Group, consumer: Group) -> Iterator[list[Check]]:
         for rule in self.rules:
             for conditions, s, n in ((rule.pull, consumer, producer), (rule.push, producer, consumer)):
-                if (
-                    conditions and conditions[0] is not ONE_TO_ONE and rule.applies(s)
-                ):  # depth rules only go first
+                if conditions and conditions[0] is not ONE_TO_ONE and rule.applies(s):  # depth rules only go first
                     checks = list(rule.checks(s, n))
                     if all(check.passed for check in checks):
                         checks.append(Check(str(rule), "the rule proposes it", False, _left_out(rule, s)))

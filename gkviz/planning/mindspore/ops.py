@@ -44,12 +44,7 @@ _CLASSES = {
 _PATTERNS = {name: pattern for pattern, names in _CLASSES.items() for name in names.split()}
 
 # MindSpore's expander would have written these ops with ones that the model knows.
-_STAND_INS = {
-    "ExpandDims": "Reshape",
-    "ReduceProd": "ReduceSum",
-    "ReduceAll": "ReduceMin",
-    "ReduceAny": "ReduceMax",
-}
+_STAND_INS = {"ExpandDims": "Reshape", "ReduceProd": "ReduceSum", "ReduceAll": "ReduceMin", "ReduceAny": "ReduceMax"}
 
 
 @dataclass(eq=False)
@@ -124,24 +119,13 @@ def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
             continue
         operator = node.written.op if node.written and from_json else _STAND_INS.get(node.op, node.op)
         op = Op(
-            node,
-            _shape(node),
-            operator,
-            _PATTERNS.get(operator, Pattern.UNKNOWN),
-            operands=operands,
-            position=len(ops),
+            node, _shape(node), operator, _PATTERNS.get(operator, Pattern.UNKNOWN), operands=operands, position=len(ops)
         )
         if op.pattern is Pattern.REDUCE:
-            attrs = (
-                node.written.attrs
-                if node.written and from_json and "axis" in node.written.attrs
-                else node.attrs
-            )
+            attrs = node.written.attrs if node.written and from_json and "axis" in node.written.attrs else node.attrs
             op.axis = integers(attrs.get("axis"))
         if Pattern.ELEMWISE <= op.pattern <= Pattern.REDUCE:
-            op.shape = (1,) * (
-                max((len(operand.shape) for operand in operands), default=0) - len(op.shape)
-            ) + op.shape
+            op.shape = (1,) * (max((len(operand.shape) for operand in operands), default=0) - len(op.shape)) + op.shape
         for operand in operands:
             operand.uses.append(op)
         ops[node.id] = tensors[node.id] = op
@@ -162,18 +146,11 @@ def faults(ops: list[Op]) -> Iterator[tuple[Op, str]]:
         if not (op.node.written and is_written_json(op.node)):
             continue
         attrs, entry = op.node.written.attrs, op.node.written.entry
-        if any(
-            "format" not in tensor for tensor in composite.flat(entry["input_desc"]) + entry["output_desc"]
-        ):
+        if any("format" not in tensor for tensor in composite.flat(entry["input_desc"]) + entry["output_desc"]):
             yield op, "a tensor has no format"
         elif op.operator.startswith("Reduce") and not isinstance(attrs.get("axis"), tuple):
             yield op, "its axis is not a list of numbers in an attribute"
-        elif (
-            op.operator == "MatMul"
-            and "Akg" not in attrs
-            and op.operands
-            and op.operands[0].dtype == "float16"
-        ):
+        elif op.operator == "MatMul" and "Akg" not in attrs and op.operands and op.operands[0].dtype == "float16":
             yield op, "it multiplies float16 and has no Akg attribute"
         elif op.operator in ("Argmax", "Argmin") and any(operand.operator for operand in op.operands):
             yield op, "it is fed by another op"

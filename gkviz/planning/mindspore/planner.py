@@ -51,9 +51,7 @@ class MindSpore:
         for group in model.areas.values():
             names = {op.node.name: None for op in group.ops if not op.is_copy}
             copies = {
-                op.node.name: None
-                for op in sorted(group.ops, key=lambda op: op.position)
-                if op.node.name not in names
+                op.node.name: None for op in sorted(group.ops, key=lambda op: op.position) if op.node.name not in names
             }
             mode = "basic" if group.is_basic else "composite"
             areas.append(Area(tuple(names), mode, tuple(sorted(group.stitched)), recomputed=tuple(copies)))  # type: ignore[arg-type]
@@ -85,7 +83,9 @@ def _put_back(graph: OpGraph, unseen: Sequence[Node], areas: list[Area], decisio
             result = results[node.name] = results.get(third, third)
             holders = [i for i, area in enumerate(areas) if result in area.ops or result in area.recomputed]
             if set(holders) - {home[node.name]}:
-                sentence = f"MindSpore would not give this plan: it lists {node.label} a second time, in the area of {result}."
+                sentence = (
+                    f"MindSpore would not give this plan: it lists {node.label} a second time, in the area of {result}."
+                )
                 decisions.append(Decision(NAME, (node.name,), "differs", sentence))
 
 
@@ -113,9 +113,7 @@ def _without_cycles(graph: OpGraph, areas: list[Area], decisions: list[Decision]
                     Regroup("merge", names),
                 )
             areas = [
-                new
-                for area in areas
-                for new in (repaired if area is caught[0] else [] if area in caught else [area])
+                new for area in areas for new in (repaired if area is caught[0] else [] if area in caught else [area])
             ]
             firsts = tuple(area.ops[0] for area in caught)
             sentence = f"MindSpore would not give this plan: the areas of {listing(firsts)} are {how}, because {cycle}."

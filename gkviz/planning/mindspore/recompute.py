@@ -22,9 +22,7 @@ def recompute(model: Model) -> None:
 
 
 def _try_area(model: Model, home: Group) -> bool:
-    return any(
-        _trial(model, home, chain, user) for chain in list(_chains(home)) for user in _users(home, chain[-1])
-    )
+    return any(_trial(model, home, chain, user) for chain in list(_chains(home)) for user in _users(home, chain[-1]))
 
 
 def _chains(home: Group) -> Iterator[list[Op]]:
@@ -97,14 +95,11 @@ def _record(model: Model, chain: list[Op], user: Group, rule: Rule, checks: list
             f"they take {size(read)} and {size(tail.nbytes)}",
         ),
     ]
-    sentence = f"Copied {listing(op.node.label for op in chain)} into {user}: by {rule}, it can compute them instead of loading {size(tail.nbytes)}."
+    names = listing(op.node.label for op in chain)
+    sentence = f"Copied {names} into {user}: by {rule}, it can compute that instead of loading {size(tail.nbytes)}."
     change = Regroup("copy", tuple(op.node.name for op in (user.resident, *chain)))
     model.record(
-        [tail, next(use for use in tail.uses if use.area is user)],
-        "recomputed",
-        sentence,
-        facts + checks,
-        change,
+        [tail, next(use for use in tail.uses if use.area is user)], "recomputed", sentence, facts + checks, change
     )
 
 

@@ -92,19 +92,9 @@ RULES = (
     Rule(8, "strided slice", _led_by("StridedSlice"), pull=(c.LIGHT, c.SOLE_CONSUMER, c.INNER_PRODUCER)),
     # MindSpore makes no cycle check in rule 9, and so can give cyclic plans.
     Rule(
-        9,
-        "scatter prologue",
-        _led_by(*c.SCATTERS, alone=True),
-        pull=(c.LIGHT, c.FEEDS_SCATTER, c.SAFE),
-        takes="first",
+        9, "scatter prologue", _led_by(*c.SCATTERS, alone=True), pull=(c.LIGHT, c.FEEDS_SCATTER, c.SAFE), takes="first"
     ),
-    Rule(
-        10,
-        "gather epilogue",
-        _led_by(*c.GATHERS),
-        push=(c.ONE_SCATTER, c.KEEPS_GATHER_SHAPE, c.SAFE),
-        takes="first",
-    ),
+    Rule(10, "gather epilogue", _led_by(*c.GATHERS), push=(c.ONE_SCATTER, c.KEEPS_GATHER_SHAPE, c.SAFE), takes="first"),
     Rule(
         11,
         "reduce epilogue",

@@ -1,0 +1,3 @@
+from gkviz.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,190 @@
+"""What to draw of a program: boxes, edges and frames, with no positions yet."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gkviz.ir import MONAD, Kind, Module, Node, TensorType, TupleType, Type
+from gkviz.ir.types import nbytes
+from gkviz.ir.words import count
+from gkviz.ops import OPS
+from gkviz.ops.host import HOST
+
+MAX_BOXES = 300
+MAX_DRAWN_INPUTS = 8  # more inputs, or more uses of one, are written into the ops that read them
+MAX_TEXT = 34
+
+_SHORT_DTYPES = (("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"))
+
+
+class Box(NamedTuple):
+    node: Node
+    name: str  # what selects it
+    role: str
+    title: str
+    note: str
+    group: int  # the kernel or area that it is laid out with, or 0
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    orders: bool  # an ordering edge, which carries no value
+    nbytes: int
+
+
+@dataclass
+class Sheet:
+    """One function."""
+
+    function: Node
+    boxes: dict[int, Box] = field(default_factory=dict)
+    edges: list[Edge] = field(default_factory=list)
+    frames: dict[int, str] = field(default_factory=dict)  # the caption of each kernel
+    partial: set[int] = field(default_factory=set)  # boxes with neighbours that are not drawn
+
+
+def clipped(text: str, most: int = MAX_TEXT) -> str:
+    printable = "".join(char if char.isprintable() else "�" for char in text[: most + 1])
+    return printable if len(printable) <= most else printable[: most - 1] + "…"
+
+
+def short(type_: Type) -> str:
+    if isinstance(type_, TupleType):
+        return f"tuple of {len(type_.items)}"
+    if not isinstance(type_, TensorType):
+        return "" if type_.name == "unknown" else type_.name
+    text = str(type_).replace(", ", ",")
+    return next((brief + text.removeprefix(long) for long, brief in _SHORT_DTYPES if text.startswith(long)), text)
+
+
+def operand_text(node: Node) -> str:
+    if node.kind is not Kind.CONSTANT or node.is_function:
+        return "@" * node.is_function + node.name
+    if isinstance(node.value, np.ndarray):
+        return f"{node.value.item():.4g}" if node.value.size == 1 else short(node.type)
+    return short(node.type) if type(node.value) is tuple else str(node.value)
+
+
+def selection_name(module: Module, node: Node) -> str:
+    """Ops and calls have unique names. Parameters and returns are qualified by their function."""
+    own = node.kind in (Kind.APPLY, Kind.CALL) or (node.kind is Kind.PARAMETER and node.graph == module.entry)
+    return node.name if own else f"{module[node.graph].name}/{node.name}"
+
+
+def role(node: Node) -> str:
+    if node.kind is not Kind.APPLY:
+        return str(node.kind.value)
+    return OPS[node.op].pattern if node.op in OPS else "host" if node.op in HOST else "unknown"
+
+
+def sheet(module: Module, function: Node, groups: Mapping[str, int]) -> Sheet:
+    return _SheetBuilder(module, function, groups).sheet
+
+
+class _SheetBuilder:
+    """A kernel is drawn where it is called: as a frame around its ops, with the edges running through."""
+
+    def __init__(self, module: Module, function: Node, groups: Mapping[str, int]) -> None:
+        self.module = module
+        self.sheet = Sheet(function)
+        self.stands_for: dict[int, list[int]] = {}  # a kernel's parameters and its call are not drawn themselves
+        self.many_inputs = len(function.value.params) > MAX_DRAWN_INPUTS
+        for node in module.order(function.id):
+            if module.calls_kernel(node) and len(module.readers[node.inputs[0]]) == 1:
+                self._add_kernel(node)
+            elif not self._is_folded(node):
+                self._add(node, groups.get(node.name, 0))
+
+    def _is_folded(self, node: Node) -> bool:
+        if node.kind is Kind.PARAMETER:
+            return self.many_inputs or len(self.module.readers[node.id]) > MAX_DRAWN_INPUTS
+        return node.kind is Kind.CONSTANT
+
+    def _add_kernel(self, call: Node) -> None:
+        module, kernel = self.module, call.inputs[0]
+        self.stands_for |= {
+            param.id: [argument] for param, argument in zip(module.params(kernel), call.inputs[1:], strict=False)
+        }
+        results = module.results(kernel)
+        ops = [
+            op
+            for op in module.order(kernel)
+            if op.kind is Kind.APPLY and (op.op, op.id) != ("MakeTuple", module.output(kernel).id)
+        ]
+        for op in ops:
+            self._add(op._replace(after=op.after + call.after) if op is ops[0] else op, kernel)
+        self.stands_for[call.id] = [result.id for result in results] or [op.id for op in ops[-1:]]
+        self.sheet.frames[kernel] = clipped(module[kernel].name) + f" · {count(len(results), 'output')}" * (
+            len(results) != 1
+        )
+
+    def _sources(self, node_id: int, item: Node | None = None) -> Iterator[int]:
+        if node_id not in self.stands_for:
+            yield node_id
+            return
+        behind = self.stands_for[node_id]
+        if item is not None and isinstance(item.value, np.ndarray):
+            behind = behind[int(item.value) :][:1]
+        for inner in behind:
+            yield from self._sources(inner)
+
+    def _add(self, node: Node, group: int) -> None:
+        module, boxes = self.module, self.sheet.boxes
+        item = module[node.inputs[1]] if node.op == "TupleGetItem" and len(node.inputs) == 2 else None
+        sources = [module[source] for used in node.inputs for source in self._sources(used, item)]
+        edges = {source.id: Edge(source.id, node.id, source.type == MONAD, nbytes(source.type)) for source in sources}
+        for awaited in node.after:
+            for source in list(self._sources(awaited))[-1:]:
+                edges.setdefault(source, Edge(source, node.id, True, 0))
+        self.sheet.edges += (edge for edge in edges.values() if edge.source in boxes)
+
+        folded = [operand_text(source) for source in sources if source.id not in boxes]
+        if module.callee(node):
+            title, folded = f"call {folded[0]}", folded[1:]
+        else:
+            title = "item" if item else node.label
+        title = clipped(title) + (f"({clipped(', '.join(folded), 22)})" if folded else "")
+        note = "" if node.kind is Kind.RETURN or item else clipped(short(node.type))
+        boxes[node.id] = Box(node, selection_name(module, node), role(node), title, note, group)
+
+
+def sheets(
+    module: Module, functions: Collection[int], focus: Collection[str], groups: Mapping[str, int]
+) -> tuple[list[Sheet], int]:
+    """As much of the functions as is readable, nearest to `focus` first, and how many boxes they have in all."""
+    every = [sheet(module, module[function], groups) for function in functions]
+    total, room, wanted = sum(len(one.boxes) for one in every), MAX_BOXES, set(focus)
+    if total <= room:
+        return every, total
+    shown: list[Sheet] = []
+    for one in sorted(every, key=lambda one: wanted.isdisjoint(box.name for box in one.boxes.values())):
+        if len(one.boxes) <= room or not shown:
+            shown.append(_neighbourhood(one, wanted, room))
+            room -= len(shown[-1].boxes)
+    return shown, total
+
+
+def _neighbourhood(whole: Sheet, focus: set[str], most: int) -> Sheet:
+    if len(whole.boxes) <= most:
+        return whole
+    neighbours = defaultdict(list)
+    for edge in whole.edges:
+        neighbours[edge.source].append(edge.target)
+        neighbours[edge.target].append(edge.source)
+    starts = [key for key, box in whole.boxes.items() if box.name in focus][:2]
+    queue, kept = deque(starts or list(whole.boxes)[:1]), set[int]()
+    while queue and len(kept) < most // 2:  # a neighbourhood is wider than a whole graph, and slower to lay out
+        if (key := queue.popleft()) not in kept:
+            kept.add(key)
+            queue += neighbours[key][:MAX_DRAWN_INPUTS]
+    boxes = {key: box for key, box in whole.boxes.items() if key in kept}
+    edges = [edge for edge in whole.edges if edge.source in kept and edge.target in kept]
+    return Sheet(
+        whole.function, boxes, edges, whole.frames, {key for key in kept if not kept.issuperset(neighbours[key])}
+    )
