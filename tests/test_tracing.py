@@ -1,0 +1,112 @@
+"""A traced function means what it means in NumPy."""
+
+import numpy as np
+import pytest
+import scipy.special
+
+import gkviz
+from tests.support import assert_close, copies, f32
+
+
+def in_place(x, i):
+    y = x * 2
+    y += 1
+    x -= y
+    return y, x * 3
+
+
+FUNCTIONS = {
+    "arithmetic": lambda x, i: (2 - x) / (1 + x**2) % 0.7 + abs(-x) // 0.3,
+    "promotion": lambda x, i: (
+        x + i,
+        i / 2,
+        i * 2,
+        i + 0.5,
+        x * np.float64(2),
+        x.astype("float16") * 2,
+        i.sum(),
+        (x > 0).sum(),
+    ),
+    "statistics": lambda x, i: (x.mean(), x.var(1, ddof=1), np.std(x, axis=(0, 1), keepdims=True), i.mean(), x.sum(())),
+    "choices": lambda x, i: (
+        np.where((x > 0) & ~(x > 1), x, 0),
+        np.clip(x, -0.5, 0.5),
+        x.clip(max=0),
+        np.where(i, 1, 0.5),
+    ),
+    "views": lambda x, i: (
+        x.T,
+        x.reshape(-1, 2, 3).transpose(2, 0, 1),
+        x[1:, ::-2],
+        x[None, ..., -1],
+        np.moveaxis(x[None], 0, 2),
+    ),
+    "joins": lambda x, i: (
+        np.concatenate([x, x[:1]]),
+        np.stack([x, x], 1),
+        *np.split(x, 2, axis=1),
+        np.tile(i, (2, 1)),
+    ),
+    "gathers": lambda x, i: (np.take(x, i, axis=1), x.T[i], np.take(x, [[0, 23]])),
+    "products": lambda x, i: (x @ x.T, x @ x[0], x[:, 0] @ x, x[0] @ x[1], x[None] @ x.T, np.dot(x, x.T)),
+    "special": lambda x, i: (scipy.special.erf(x), scipy.special.expit(x), np.maximum.reduce(x), np.ones_like(i)),
+    "empty": lambda x, i: (x[:0] + 1, x[:0].sum(0), x[:, :0].sum(0), x[:0].T @ x[:0]),
+    "in place": in_place,
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_same_result_as_numpy(name, device):
+    inputs = {"x": np.random.default_rng(0).normal(size=(4, 6)).astype("float32"), "i": np.arange(6, dtype="int32")}
+    program = gkviz.trace(FUNCTIONS[name], **inputs)
+    theirs = copies(inputs)
+    expected = FUNCTIONS[name](**theirs)
+    expected = (*(expected if isinstance(expected, tuple) else [expected]), *theirs.values())
+    for run in (lambda given: gkviz.evaluate(program, given), lambda given: gkviz.compile(program).run(given, device)):
+        mine = copies(inputs)
+        for one, other in zip((*run(mine), *mine.values()), expected, strict=True):
+            assert_close(one, other)
+
+
+def update_through_a_view(x):
+    row = x[0]
+    row += 1
+
+
+@pytest.mark.parametrize(
+    ("function", "advice"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, "use np.where, gkviz.cond"),
+        (lambda x: np.sort(x), "np.sort cannot be traced"),
+        (lambda x: x.cumsum(), "cumsum cannot be traced"),
+        (lambda x: x[x > 0], "use np.take or np.where"),
+        (lambda x: x + x[:, :2], "do not broadcast"),
+        (lambda x: np.sum(x, where=x > 0), "with these arguments"),
+        (update_through_a_view, "shares its memory with a view"),
+    ],
+)
+def test_what_cannot_be_traced_names_the_users_line(function, advice):
+    with pytest.raises(gkviz.InputError, match=rf"test_tracing\.py, line \d+: .*{advice}"):
+        gkviz.trace(function, f32(3, 3))
+
+
+def test_a_kept_function_is_shared_only_while_it_does_the_same():
+    factor = [2]
+    scale = gkviz.function(lambda x: x * factor[0])
+
+    def function(x):
+        x = scale(scale(x))
+        factor[0] = 5
+        return scale(x)
+
+    program = gkviz.trace(function, f32(1))
+    assert len(program.module.functions) == 3
+    assert gkviz.evaluate(program, {"x": np.ones(1, "float32")})[0] == 20
+
+
+def test_random_inputs_suit_their_uses():
+    program = gkviz.trace(lambda a, b, i: np.log(a * 2)[i] + b, f32(3), f32(500), gkviz.TensorType((500,), "int32"))
+    inputs = program.random_inputs(seed=3)
+    assert inputs["a"].min() > 0 > inputs["b"].min()
+    assert set(inputs["i"]) == {0, 1, 2}
+    assert (inputs["b"] == program.random_inputs(seed=3)["b"]).all()
