@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from gkviz.analysis import compare
-from gkviz.compilation import Compilation, compile
-from gkviz.frontends.files import load
+from gkviz.compilation import Compilation, compile, split_with_json
+from gkviz.frontends.files import load, save
 from gkviz.frontends.samples import sample, samples
 from gkviz.frontends.tracing import cond, function, switch, trace, while_loop
 from gkviz.ir import Error, InputError, PlanError, TensorType
+from gkviz.passes import Pass, default_passes
+from gkviz.passes.inliner import Inliner
 from gkviz.planning import Area, Plan, Planner
 from gkviz.program import Program, evaluate
 
@@ -18,7 +20,9 @@ __all__ = [
     "Area",
     "Compilation",
     "Error",
+    "Inliner",
     "InputError",
+    "Pass",
     "Plan",
     "PlanError",
     "Planner",
@@ -27,12 +31,15 @@ __all__ = [
     "compare",
     "compile",
     "cond",
+    "default_passes",
     "evaluate",
     "explore",
     "function",
     "load",
     "sample",
     "samples",
+    "save",
+    "split_with_json",
     "switch",
     "trace",
     "while_loop",

@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import copy
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import astuple, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gkviz.compilation.kernel_info import KernelInfo
-from gkviz.ir import InputError, Module
+from gkviz.frontends.files import read_text
+from gkviz.ir import Editor, InputError, Module, PlanError
 from gkviz.ir.errors import not_one_of
 from gkviz.ir.types import Array
 from gkviz.ir.words import count, size
 from gkviz.kernels.kernel import kernels_in
-from gkviz.passes import Pass, PassRecord, default_pipeline, run_passes
+from gkviz.passes import Pass, PassRecord, redundant_outputs, run_passes
+from gkviz.passes.dumps import DumpSetting, dump_passes
+from gkviz.passes.inliner import NAME as INLINER
+from gkviz.passes.inliner import Inliner
+from gkviz.passes.pipeline import chosen_passes, split_pass, with_each
 from gkviz.passes.splitter import Split, Splitter
-from gkviz.planning import Plan, Planner
-from gkviz.planning.registry import DEFAULT_PLANNER, make_planner
+from gkviz.planning import Area, Plan, Planner
+from gkviz.planning.area_graph import Boundary, boundary, running_order
+from gkviz.planning.protocol import read_answer
+from gkviz.planning.registry import DEFAULT_PLANNER, PlannerLike, make_planner
 from gkviz.planning.simple import Given
 from gkviz.program import Program
-from gkviz.program.arguments import checked_arguments
+from gkviz.program.arguments import checked_arguments, is_cupy
 from gkviz.runtime import timing
+from gkviz.runtime.background import Pending, start
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
 from gkviz.runtime.executable import Executable
+from gkviz.runtime.session import Session
+from gkviz.runtime.support import Support, support
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,12 +46,26 @@ TIME_COLUMNS = ["time_us", "spread_us", "gb_per_s", "repeats", "device", "cache"
 
 
 def compile(
-    program: Program, planner: str | Planner = DEFAULT_PLANNER, *, verify: bool = False, **flags: Any
+    program: Program,
+    planner: PlannerLike = DEFAULT_PLANNER,
+    *,
+    passes: Iterable[Pass | Callable[[Editor], Any]] | None = None,
+    skip: Collection[str] = (),
+    inliner: Inliner | None = None,
+    dump: DumpSetting = None,
+    verify: bool = False,
+    **flags: Any,
 ) -> Compilation:
-    """Run the passes. `flags` go to the planner. With `verify`, the verifier runs after each pass."""
+    """Run `passes` (by default, `default_passes()`) but for those named in `skip`. `flags` go to the planner.
+
+    `dump` is a folder for the program after each pass. With `verify`, the verifier runs after each too.
+    """
     if not isinstance(program, Program):
         raise InputError(f"compile takes a Program, as load, trace and sample give, not a {type(program).__name__}")
-    return Compilation(program, default_pipeline(make_planner(planner, **flags)), verify=verify)
+    pipeline = with_each(chosen_passes(passes, skip), Splitter(make_planner(planner, **flags)))
+    compilation = Compilation(program, with_each(pipeline, inliner) if inliner else pipeline, verify=verify)
+    dump_passes(compilation.history, dump)
+    return compilation
 
 
 def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
@@ -55,18 +83,24 @@ class Compilation:
         self.program = program
         self.history = run_passes(program.module, pipeline, check=verify, done=done)
         self._verify = verify
-        self._split_at = next(i for i, one in enumerate(pipeline) if isinstance(one.run, Splitter))
         self._executables: dict[Device, Executable] = {}
+        # Kernels can be run only as a splitter leaves them. Where other passes came last, one that splits nothing follows.
+        changed = [r for r in self.history if r.changed or isinstance(r.result, Split)]
+        last = next((r for r in reversed(changed) if r.definition.run is not redundant_outputs.eliminate), None)
+        self._ending = () if last and isinstance(last.result, Split) else run_passes(self._last_module, [split_pass()])
+
+    @property
+    def _last_module(self) -> Module:
+        return self.history[-1].after if self.history else self.program.module
 
     @property
     def module(self) -> Module:
-        """The program after the last pass."""
-        return self.history[-1].after
+        """The program that runs."""
+        return self._ending[-1].after if self._ending else self._last_module
 
     @property
     def split(self) -> Split:
-        result: Split = self.history[self._split_at].result
-        return result
+        return next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
 
     @property
     def plan(self) -> Plan:
@@ -76,12 +110,40 @@ class Compilation:
     def planner(self) -> Planner:
         return self.split.planner
 
-    def with_planner(self, planner: str | Planner, **flags: Any) -> Compilation:
+    def with_planner(self, planner: PlannerLike, **flags: Any) -> Compilation:
         """The same program under another planner. Only the splitter and the passes after it run again."""
         pipeline = [record.definition for record in self.history]
-        old = pipeline[self._split_at]
-        pipeline[self._split_at] = Pass(old.stage, old.name, Splitter(make_planner(planner, **flags)))
-        return Compilation(self.program, pipeline, verify=self._verify, done=self.history[: self._split_at])
+        at = max((i for i, one in enumerate(pipeline) if isinstance(one.run, Splitter)), default=len(pipeline))
+        pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(make_planner(planner, **flags)))
+        return Compilation(self.program, pipeline, verify=self._verify, done=self.history[:at])
+
+    def with_inlining(self, sites: Mapping[str, bool]) -> Compilation:
+        """Force (True) or forbid (False) the inlining of call sites, by name, and replay all the rest."""
+        decided = {d.subjects[0] for record in self.history for d in record.decisions if d.decider == INLINER}
+        for unknown in sites.keys() - decided:
+            raise not_one_of("call site", unknown, sorted(decided))
+        pipeline = []
+        for one in (record.definition for record in self.history):
+            if isinstance(one.run, Inliner):
+                one = replace(one, run=replace(one.run, overrides={**one.run.overrides, **sites}))
+            elif isinstance(one.run, Splitter) and isinstance(one.run.planner, Given):
+                raise PlanError("an edited plan names ops that inlining may change; choose a planner first")
+            pipeline.append(one)
+        return Compilation(self.program, pipeline, verify=self._verify)
+
+    def plan_from_answer(self, answer: str | os.PathLike[str]) -> Plan:
+        """This plan, with the areas of a cost model's saved answer (its text, or a path) in place of their ops'."""
+        if not (isinstance(answer, str) and answer.lstrip().startswith("{")):
+            answer = read_text(Path(answer))
+        try:
+            areas = read_answer(answer)
+        except PlanError as error:
+            raise PlanError(f"this is not a cost model's answer: {error}") from None
+        covered = {name for area in areas for name in area.ops}
+        rest = (replace(area, ops=tuple(op for op in area.ops if op not in covered)) for area in self.plan.areas)
+        plan = Plan((*areas, *(area for area in rest if area.ops)))
+        running_order(self.split.graph, plan)
+        return plan
 
     def with_plan(self, plan: Plan) -> Compilation:
         if not isinstance(plan, Plan):
@@ -122,6 +184,19 @@ class Compilation:
         """A row for each thing that is launched, library calls included."""
         return frame((info.row() for info in self.launched), KERNEL_COLUMNS)
 
+    @property
+    def areas(self) -> pd.DataFrame:
+        """The area graph: a row for each area of the plan, in running order, indexed by its place in the plan."""
+        graph, plan = self.split.graph, self.plan
+        order = running_order(graph, plan)
+        rows = ((*astuple(plan.areas[i]), *boundary(graph, plan, plan.areas[i])) for i in order)
+        return frame(rows, [*(field.name for field in fields(Area)), *Boundary._fields]).set_axis(order)
+
+    @property
+    def support(self) -> pd.DataFrame:
+        """A row for each node of the program that runs, and each device: what the device can do with it."""
+        return frame(support(self.module), Support._fields)
+
     @cached_property
     def launched(self) -> list[KernelInfo]:
         infos = (KernelInfo(self.module, node, kernel) for node, kernel, _ in kernels_in(self.module))
@@ -143,10 +218,53 @@ class Compilation:
             self._executables[device] = Executable(self.module, self.program.written, device)
         return self._executables[device]
 
-    def run(self, inputs: Mapping[str, Any], device: str = "auto", threads: int | None = None) -> tuple[Array, ...]:
-        """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`."""
-        arguments = checked_arguments(self.program, inputs)
-        return self.executable(get_device(device, threads))(arguments)
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> tuple[Array, ...]:
+        """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`.
+
+        On `cuda`, the work is queued on the CuPy `stream`, and its memory comes from `allocator`.
+        """
+        arguments, target = checked_arguments(self.program, inputs), get_device(device, threads)
+        with target.context(stream, allocator)():
+            executable = self.executable(target)
+            return executable(arguments, executable.on_device, any(map(is_cupy, arguments)))
+
+    def run_async(
+        self,
+        inputs: Mapping[str, Any],
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> Pending:
+        """Start `run` on another thread, and return at once. Leave the arrays alone until it is done."""
+        target, given = get_device(device, threads), copy.copy(inputs)
+        context = target.context(stream, allocator)
+
+        def work() -> tuple[Array, ...]:
+            with context():
+                outputs = self.run(given, device, threads)
+                target.finish()
+            return outputs
+
+        return start(work)
+
+    def session(
+        self,
+        weights: Any = None,
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> Session:
+        """Put `weights` (a dict, or a saved file) on the device once, for many runs."""
+        return Session(self.program, self.executable(get_device(device, threads)), weights, stream, allocator)
 
     def time(
         self,

@@ -21,6 +21,10 @@ DIALECT = "json"
 _TILED_LAYOUTS = ("FRAC", "NC1HWC0", "NDC1HWC0", "C1HWNCoC0")  # other formats only name the axes
 
 
+def is_from_json(node: Node) -> bool:
+    return node.written is not None and node.written.dialect == DIALECT
+
+
 def read_composite(text: str, name: str) -> Module:
     try:
         kernel = json.loads(text)
@@ -85,7 +89,7 @@ class _Reader:
         self.editor = editor = Editor()
         self.tensors: dict[str, Node] = {}
         self.used: set[int] = set()
-        self.graph = editor.function(f"{name} kernel", {"graph_kernel": name}).id
+        self.graph = editor.function(name, {"graph_kernel": name}).id
         with _reading("input_desc"):
             inputs = [(_text(tensor["tensor_name"]), _type(tensor)) for tensor in flat(kernel.get("input_desc"))]
             for param in editor.parameters(self.graph, inputs):
@@ -103,7 +107,7 @@ class _Reader:
                 editor.apply(self.graph, "Depend", [node.id], node.type, attrs={"keep": True})
         set_results(editor, self.graph, outputs)
 
-        editor.entry = editor.function(name).id
+        editor.entry = editor.function("main").id
         arguments = [param.id for param in editor.parameters(editor.entry, inputs)]
         call = editor.call(editor.entry, [self.graph, *arguments], editor.ret(self.graph).type)
         items = [getitem(editor, call, i) for i in range(len(outputs))] if len(outputs) != 1 else []

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from gkviz.frontends.composite import read_composite
-from gkviz.frontends.dump import read_dump
+from gkviz.frontends.dump import read_dump, write_dump
 from gkviz.ir import InputError, VerifyError
 from gkviz.ir.errors import MAX_TEXT_BYTES, LineError
 from gkviz.ir.verify import verify_structure
@@ -18,19 +21,25 @@ def load(path: str | os.PathLike[str]) -> Program:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
     file = Path(path).expanduser()
+    text = read_text(file)
+    try:
+        return read(text, file.stem)
+    except LineError as error:
+        raise InputError(f"{file}, {error}") from None
+    except (InputError, VerifyError) as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def read_text(file: Path) -> str:
     try:
         if file.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"the file is past the limit of {MAX_TEXT_BYTES >> 20} MB")
-        return read(file.read_text(encoding="utf-8-sig"), file.stem)
+            raise InputError(f"{file}: the file is past the limit of {MAX_TEXT_BYTES >> 20} MB")
+        return file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}, line {line}: this is not UTF-8 text") from None
-    except LineError as error:
-        raise InputError(f"{file}, {error}") from None
-    except (InputError, VerifyError) as error:
-        raise InputError(f"{file}: {error}") from None
 
 
 def read(text: str, name: str) -> Program:
@@ -41,3 +50,25 @@ def read(text: str, name: str) -> Program:
     module = read_composite(text, name) if start == "{" else read_dump(text)
     verify_structure(module)
     return Program(module, name)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only once it is complete."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save(program: Program, path: str | os.PathLike[str]) -> None:
+    """Write a program as a dump, which `load` reads back to the same program."""
+    with writing(Path(path)) as file:
+        file.write(write_dump(program.module).encode())

@@ -41,7 +41,9 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
     for tensor in (*tensors, *tensors_in(node.type)):
         require(tensor.dtype in ITEMSIZE, f"the dtype {tensor.dtype} is not supported")
         require(not tensor.layout, f"the layout {tensor.layout} is not supported")
-    attrs = op.normalise({**op.settings, **node.attrs}, tensors, node.type)
+    attrs = op.normalise(
+        {name: node.attrs.get(name, default) for name, default in op.settings.items()}, tensors, node.type
+    )
     return node._replace(attrs=attrs, type=_agree(node.type, op.infer(tensors, attrs)))
 
 

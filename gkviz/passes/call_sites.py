@@ -10,6 +10,7 @@ from typing import TypeAlias
 from gkviz.ir import Editor, Kind, Node
 from gkviz.ir.calls import scope
 from gkviz.ir.dag import reachable
+from gkviz.ir.errors import not_one_of
 from gkviz.ir.words import count
 
 Verdict: TypeAlias = tuple[bool, str]  # whether it holds, and the values that it saw
@@ -82,7 +83,7 @@ class CallSite:
         return self.calls.is_recursive(self.callee.id)
 
 
-Criterion: TypeAlias = Callable[[CallSite], Verdict]
+Criterion: TypeAlias = Callable[[CallSite], Verdict | bool]
 
 
 def _flag(function: Node, name: str) -> Verdict:
@@ -121,6 +122,24 @@ def direct_parent_call(site: CallSite) -> Verdict:
         return unique_use(site)
     nested = site.callee.id in scope(site.editor, site.caller.id)
     return (nested, f"{site.callee.name} is {'a' if nested else 'no'} closure of {site.caller.name}, and has one use")
+
+
+CRITERIA = {
+    one.__name__: one
+    for one in (trivial, inline_inside, core, force_inline, not_recursive, unique_use, direct_parent_call)
+}
+
+
+def criterion(given: str | Criterion) -> Criterion:
+    if not callable(given) and given not in CRITERIA:
+        raise not_one_of("criterion", given, CRITERIA)
+    return given if callable(given) else CRITERIA[given]
+
+
+def verdict(test: Criterion, site: CallSite) -> Verdict:
+    """A user's criterion may give a bare truth value."""
+    answer = test(site)
+    return answer if isinstance(answer, tuple) else (bool(answer), f"it gives {bool(answer)} for {site.callee.name}")
 
 
 def flag_gates(callee: Node, pipeline_stages: int) -> Iterator[tuple[str, Verdict]]:

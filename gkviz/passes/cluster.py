@@ -21,16 +21,16 @@ def kernel_name(ops: Sequence[Node], suffix: str) -> str:
     return "_".join([*names[:MAX_NAMED_OPS], *["more"] * (len(names) > MAX_NAMED_OPS), suffix])
 
 
-def make_kernel(editor: Editor, ops: Sequence[Node], suffix: str) -> Node:
-    name = kernel_name(ops, suffix)
-    return outline(editor, [op.id for op in ops], name, {"graph_kernel": name}, (op.id for op in ops if has_effect(op)))
+def make_kernel(editor: Editor, ops: Sequence[Node], name: str, **flags: str) -> Node:
+    effects = (op.id for op in ops if has_effect(op))
+    return outline(editor, [op.id for op in ops], name, {"graph_kernel": name, **flags}, effects)
 
 
 def cluster(editor: Editor) -> None:
     module = editor.snapshot()
     for body in module.bodies:
         for ops in _clusters(module, module.order(body.id)):
-            call = make_kernel(editor, ops, "fusion")
+            call = make_kernel(editor, ops, kernel_name(ops, "fusion"))
             sentence = f"Clustered {count(len(ops), 'fusible op')}: {listing(op.label for op in ops)}."
             editor.record("cluster", [call.name, *(op.name for op in ops)], "clustered", sentence)
 

@@ -5,37 +5,38 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from gkviz.ir import Change, Check, Editor, Kind, Node
 from gkviz.ir.calls import clone, closures_of, inline
 from gkviz.ir.errors import MAX_NODES
 from gkviz.ir.words import count, listing
 from gkviz.passes import call_sites
+from gkviz.passes.applicator import replace_applicators
 from gkviz.passes.call_sites import CallGraph, CallSite, Criterion
 from gkviz.passes.simplify import fold_structure
 
 NAME = "inliner"
 MAX_NESTED_COPIES = 16  # of one function, by way of function values; past this it is taken to call itself
 
-INLINER_CRITERIA = (
-    (call_sites.trivial,),
-    (call_sites.inline_inside,),
-    (call_sites.core,),
-    (call_sites.not_recursive,),
-    (call_sites.direct_parent_call,),
-)
-DIRECT_INLINER_CRITERIA = ((call_sites.force_inline,), (call_sites.direct_parent_call,))
+INLINER_CRITERIA = (("trivial",), ("inline_inside",), ("core",), ("not_recursive",), ("direct_parent_call",))
+DIRECT_INLINER_CRITERIA = (("force_inline",), ("direct_parent_call",))
 
 
 @dataclass(frozen=True)
 class Inliner:
     """Inlines a call that passes every gate, if all the criteria of any one group hold."""
 
-    criteria: Sequence[Sequence[Criterion]] = INLINER_CRITERIA
+    criteria: Sequence[Sequence[str | Criterion]] = INLINER_CRITERIA
     use_move: bool = True
     pipeline_stages: int = 1
     node_limit: int = MAX_NODES
     overrides: Mapping[str, bool] = field(default_factory=dict)  # call sites to force (True) or forbid (False)
+
+    @classmethod
+    def direct(cls, **options: Any) -> Inliner:
+        """MindSpore's DirectInliner, which takes only what is forced, and a loop's first entry."""
+        return cls(DIRECT_INLINER_CRITERIA, **options)
 
     def __call__(self, editor: Editor) -> None:
         _Run(self, editor).run()
@@ -45,6 +46,7 @@ class _Run:
     def __init__(self, options: Inliner, editor: Editor) -> None:
         self.options = options
         self.editor = editor
+        self.criteria = [[call_sites.criterion(one) for one in group] for group in options.criteria]
         self.calls = CallGraph(editor)
         self.queue: deque[int] = deque()
         self.copied_from: dict[int, tuple[int, ...]] = {}  # for each call, the functions whose inlining made it
@@ -60,6 +62,11 @@ class _Run:
             while self.queue:
                 if (node := editor.nodes.get(self.queue.popleft())) and not editor[node.graph].is_kernel:
                     self._visit(node)
+            forbidden = {name for name, allowed in self.options.overrides.items() if not allowed}
+            logged = len(editor.decisions)
+            replace_applicators(editor, self.options.pipeline_stages, forbidden)
+            if len(editor.decisions) > logged:
+                self.calls = CallGraph(editor)
             if removed := editor.remove_unreachable():
                 editor.record(
                     "simplifier", (), "removed", f"Removed {count(removed, 'node')} of functions that nothing calls."
@@ -89,8 +96,11 @@ class _Run:
         gates = [*call_sites.flag_gates(site.callee, options.pipeline_stages), call_sites.argument_gate(site)]
         checks = [Check("gates", label, *verdict) for label, verdict in gates]
         groups = [
-            [Check(f"criteria, group {number}", one.__name__.replace("_", " "), *one(site)) for one in group]
-            for number, group in enumerate(options.criteria, 1)
+            [
+                Check(f"criteria, group {number}", one.__name__.replace("_", " "), *call_sites.verdict(one, site))
+                for one in group
+            ]
+            for number, group in enumerate(self.criteria, 1)
         ]
         closed = [check for check in checks if not check.passed]
         met = [group for group in groups if all(check.passed for check in group)]

@@ -20,6 +20,7 @@ class Pass:
     stage: str
     name: str
     run: Callable[[Editor], Any]
+    trusted: bool = False  # the verifier always runs after a pass that is not
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def full_names(passes: Sequence[Pass]) -> list[str]:
 def run_passes(
     module: Module, passes: Sequence[Pass], *, check: bool = False, done: Sequence[PassRecord] = ()
 ) -> tuple[PassRecord, ...]:
-    """Run the passes that follow those already `done`. With `check`, the verifier runs after each."""
+    """Run the passes that follow those already `done`. With `check`, the verifier runs after every one."""
     records = list(done)
     editor = Editor(done[-1].after if done else module)
     for one, name in list(zip(passes, full_names(passes), strict=True))[len(done) :]:
@@ -62,7 +63,7 @@ def run_passes(
         seconds = time.perf_counter() - start
         records.append(PassRecord(one, name, before, editor.snapshot(), tuple(editor.decisions), seconds, result))
         try:
-            if check:
+            if check or not one.trusted:
                 verify(editor.snapshot())
         except VerifyError as error:
             raise VerifyError(f"after {name}, {error}") from None

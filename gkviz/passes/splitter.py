@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gkviz.ir import Decision, Editor, Node
 from gkviz.ir.calls import clone, inline
 from gkviz.ir.words import count, listing
-from gkviz.passes.cluster import make_kernel
+from gkviz.passes.cluster import kernel_name, make_kernel
 from gkviz.passes.order_effects import strip_monads
 from gkviz.passes.simplify import resolve
 from gkviz.planning import Area, Cluster, OpGraph, Plan, Planner
@@ -44,10 +45,14 @@ class Splitter:
         if editor.has_changes:
             copied = [name for area in plan.areas for name in area.recomputed]
             editor.record(NAME, copied, "copied", f"Made private copies of {listing(copied)}.")
+        parents = {op.name: cluster for cluster in graph.clusters for op in cluster.ops}
+        numbers: Counter[str] = Counter()
         for index in order:
+            area = plan.areas[index]
+            parent = parents.get(area.ops[0])
             # An op is gone if every user took a copy of it.
             if ops := [editor[op] for op in members[index] if op in editor.nodes]:
-                _build(editor, plan.areas[index], ops)
+                _build(editor, area, ops, parent, numbers)
         return Split(self.planner, graph, plan, decisions)
 
 
@@ -69,8 +74,6 @@ def _open_clusters(editor: Editor) -> OpGraph:
             gained.sort(key=lambda op: rank.get(op, rank.get(editor[op].origin, 0)))
             opened.append((kernel.name, gained))
             sequence += gained
-    if not opened:
-        return OpGraph(module, ())
 
     effects = Effects(editor.snapshot())
     for body_id, ids in sequences.items():
@@ -79,7 +82,8 @@ def _open_clusters(editor: Editor) -> OpGraph:
         for node_id in ids:
             if editor[node_id].op == "TupleGetItem":
                 resolve(editor, editor[node_id])
-    editor.record(NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op.")
+    if editor.has_changes:
+        editor.record(NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op.")
 
     flat = editor.snapshot()
     clusters = (
@@ -104,8 +108,14 @@ def _recompute(editor: Editor, ops: list[Node], area: Area) -> list[int]:
     return [copies.get(op.id, op.id) for op in ops]
 
 
-def _build(editor: Editor, area: Area, ops: list[Node]) -> None:
+def _build(editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, numbers: Counter[str]) -> None:
+    """`numbers` counts the kernels that have been built from each cluster."""
     names = [op.name for op in ops]
+    marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
+    for op in ops if marks else ():
+        is_copy = op.name not in area.ops
+        if mark := marks.get(op.name.rpartition(".")[0] if is_copy else op.name):
+            editor.update(op.id, attrs={**op.attrs, "stitch": mark})
     if area.mode == "basic":
         editor.record(
             NAME, names, "inlined", f"{listing(op.label for op in ops)} is basic, and stays in the main graph."
@@ -119,11 +129,18 @@ def _build(editor: Editor, area: Area, ops: list[Node]) -> None:
             own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
             for op in ops:
                 editor.rewire(op.id, own)
-    call = make_kernel(editor, ops, "split")
+    if parent and len(parent.ops) == len(ops) and {op.name for op in parent.ops} == set(names):
+        call = make_kernel(editor, ops, parent.name)
+        kernel = editor.update(
+            call.inputs[0], name=parent.name if not numbers[parent.name] else editor[call.inputs[0]].name
+        )
+        numbers[parent.name] += 1
+        editor.record(NAME, [call.name, *names], "kept", f"{kernel.name} is one area, and stays as it was.")
+        return
+    flags = {"node_name": f"{parent.name}_{numbers[parent.name]}"} if parent else {}
+    numbers[parent.name if parent else ""] += 1
+    call = make_kernel(editor, ops, kernel_name(ops, "split"), **flags)
     kernel = editor[call.inputs[0]]
-    marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
-    if marks:
-        editor.update(kernel.id, attrs={**kernel.attrs, "stitch": marks})
     takes, gives = count(len(call.inputs) - 1, "input"), count(len(editor.results(kernel.id)), "output")
     editor.record(
         NAME,

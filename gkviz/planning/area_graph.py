@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from gkviz.ir import Kind, PlanError
 from gkviz.ir.dag import CycleError, topological_order
@@ -20,7 +22,7 @@ class CyclicPlan(PlanError):
 
 def running_order(graph: OpGraph, plan: Plan) -> list[int]:
     """The indices of the areas, each after those that it needs. A PlanError says why there is no such order."""
-    _check_cover(graph, plan)
+    check_cover(graph, plan.areas, graph.ops)
     module = graph.module
     # An area goes by the id of one of its ops. Calls and tuples are vertices of their own.
     vertices = [min(graph.ops[name].id for name in area.ops) for area in plan.areas]
@@ -55,15 +57,45 @@ def running_order(graph: OpGraph, plan: Plan) -> list[int]:
         raise CyclicPlan(f"the areas form a cycle: {path}", caught, len(caught) < len(error.cycle)) from None
 
 
-def _check_cover(graph: OpGraph, plan: Plan) -> None:
-    placed = Counter(name for area in plan.areas for name in area.ops)
-    if unknown := [name for area in plan.areas for name in area.ops + area.recomputed if name not in graph.ops]:
+class Boundary(NamedTuple):
+    """Where an area meets the rest. MindSpore calls the readers of its inputs spies, and its outputs traitors."""
+
+    inputs: tuple[str, ...]
+    spies: tuple[str, ...]
+    outputs: tuple[str, ...]
+    needs: tuple[int, ...]  # the areas that make its inputs
+
+
+def boundary(graph: OpGraph, plan: Plan, area: Area) -> Boundary:
+    module = graph.module
+    ops = {graph.ops[name].id: graph.ops[name] for name in area.recomputed + area.ops}
+    crossings = [(x, op) for op in ops.values() for x in module.operands(op) if x.id not in ops and x.graph]
+
+    def leaves(name: str) -> bool:
+        readers = (reader for reader in module.readers[graph.ops[name].id] if reader.id not in ops)
+        return any(
+            reader.name not in plan.home or name not in plan.area_of(reader.name).recomputed for reader in readers
+        )
+
+    made = [(x, op) for x, op in crossings if x.kind is not Kind.PARAMETER]
+    return Boundary(
+        tuple(dict.fromkeys(x.name for x, _ in crossings)),
+        tuple(dict.fromkeys(op.name for _, op in made)),
+        tuple(filter(leaves, area.ops)),
+        tuple(sorted({plan.home[x.name] for x, _ in made if x.name in plan.home})),
+    )
+
+
+def check_cover(graph: OpGraph, areas: Sequence[Area], names: Iterable[str]) -> None:
+    """Raise a PlanError unless the areas are sound, and hold each of `names` once and nothing else."""
+    placed, expected = Counter(name for area in areas for name in area.ops), dict.fromkeys(names)
+    if unknown := [name for area in areas for name in area.ops + area.recomputed if name not in expected]:
         raise PlanError(f"the plan names {listing(unknown)}, which the program does not have")
-    if missing := [name for name in graph.ops if name not in placed]:
+    if missing := [name for name in expected if name not in placed]:
         raise PlanError(f"the plan has no area for {listing(missing)}")
     if repeated := [name for name, times in placed.items() if times > 1]:
         raise PlanError(f"the plan places {listing(repeated)} more than once")
-    for area in plan.areas:
+    for area in areas:
         _check_area(graph, area)
 
 

@@ -37,6 +37,16 @@ class OpGraph:
         nodes = (node for body in self.module.bodies for node in self.module.order(body.id))
         return {node.name: node for node in nodes if is_compute(node)}
 
+    @cached_property
+    def loose_ops(self) -> list[Node]:
+        """The ops that no cluster holds."""
+        clustered = {op.name for cluster in self.clusters for op in cluster.ops}
+        return [op for name, op in self.ops.items() if name not in clustered]
+
+    def clusters_last_first(self) -> list[tuple[int, Cluster]]:
+        """Each cluster with its index, in the reverse topological order in which MindSpore's splitter takes them."""
+        return list(enumerate(self.clusters))[::-1]
+
 
 class Proposal(NamedTuple):
     plan: Plan

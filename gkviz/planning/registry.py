@@ -3,27 +3,43 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from gkviz.ir import InputError
 from gkviz.ir.errors import not_one_of
 from gkviz.planning.mindspore import MindSpore
 from gkviz.planning.planner import Planner
+from gkviz.planning.protocol import ProtocolPlanner
 from gkviz.planning.simple import Unfused
 
 PLANNERS: dict[str, Any] = {"mindspore": MindSpore, "unfused": Unfused}
 DEFAULT_PLANNER = "mindspore"
 
 
-def make_planner(planner: str | Planner, **flags: Any) -> Planner:
+PlannerLike: TypeAlias = str | Planner | Callable[[str, str], str | None]
+
+
+def _maker(planner: PlannerLike) -> Any:
     if isinstance(planner, Planner):
-        if flags:
-            raise InputError(f"flags go with a planner's name; give {', '.join(flags)} to the planner itself")
-        return planner
+        return None
+    if callable(planner):
+        return ProtocolPlanner
     if not isinstance(planner, str) or planner not in PLANNERS:
         raise not_one_of("planner", planner, PLANNERS)
-    known = [field.name for field in dataclasses.fields(PLANNERS[planner])]
-    for flag in flags.keys() - set(known):
-        raise InputError(f"the {planner} planner has no flag {flag!r}; it has {', '.join(known) or 'none'}")
-    made: Planner = PLANNERS[planner](**flags)
+    return PLANNERS[planner]
+
+
+def flags_of(planner: PlannerLike) -> list[str]:
+    maker = _maker(planner)
+    return [field.name for field in dataclasses.fields(maker) if field.name != "function"] if maker else []
+
+
+def make_planner(planner: PlannerLike, **flags: Any) -> Planner:
+    """A planner from its name, or from a function that speaks the JSON protocol."""
+    for flag in flags.keys() - set(known := flags_of(planner)):
+        raise InputError(f"this planner has no flag {flag!r}; it has {', '.join(known) or 'none'}")
+    if isinstance(planner, Planner):
+        return planner
+    made: Planner = ProtocolPlanner(planner, **flags) if callable(planner) else PLANNERS[planner](**flags)
     return made

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gkviz.ir import Decision, Regroup
 from gkviz.ir.words import count, listing
-from gkviz.planning.plan import Plan
+from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph, Proposal, alone
+from gkviz.planning.repair import without_cycles
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,27 @@ class Given:
     name: str = "edited"
 
     def propose(self, graph: OpGraph) -> Proposal:
-        decisions = []
-        for area in self.plan.areas:
-            if len(area.ops) > 1 or area.recomputed:
-                changes = [Regroup("merge", area.ops), Regroup("copy", area.ops[:1] + area.recomputed)]
-                sentence = f"The plan puts {count(len(area.ops), 'op')} in one area: {listing(area.ops)}."
-                decisions.append(Decision(self.name, area.ops, "merged", sentence, changes=tuple(changes)))
-        return Proposal(self.plan, tuple(decisions))
+        return Proposal(self.plan, tuple(describe(self.name, self.plan.areas)))
+
+
+@dataclass(frozen=True)
+class AsClustered:
+    """Splits nothing: each cluster is an area. It is what runs where the splitter is switched off."""
+
+    name = "unsplit"
+
+    def propose(self, graph: OpGraph) -> Proposal:
+        whole = [Area(tuple(op.name for op in cluster.ops)) for cluster in graph.clusters]
+        decisions = list(describe(self.name, whole))
+        plan = without_cycles(graph, [*whole, *map(alone, graph.loose_ops)], self.name, decisions)
+        return Proposal(plan, tuple(decisions))
+
+
+def describe(planner: str, areas: Iterable[Area]) -> Iterator[Decision]:
+    """Decisions that build areas which came with no reasons."""
+    for area in areas:
+        if len(area.ops) > 1 or area.recomputed:
+            changes = (Regroup("merge", area.ops), Regroup("copy", area.ops[:1] + area.recomputed))
+            copies = f", with a copy of {listing(area.recomputed)}" if area.recomputed else ""
+            sentence = f"One area holds {count(len(area.ops), 'op')}: {listing(area.ops)}{copies}."
+            yield Decision(planner, area.ops, "merged", sentence, changes=changes)

@@ -27,13 +27,13 @@ def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array
         missing = [f"{name} ({type_}) is missing" for name, type_ in types.items() if name not in inputs]
         extra = [f"{name!r} is not an input" for name in inputs if name not in types]
         raise InputError(f"{'; '.join(missing + extra)}. The inputs of {program.name} are: {', '.join(types)}")
-    arrays = {name: _checked(name, inputs[name], type_) for name, type_ in types.items()}
+    arrays = {name: checked_array(name, inputs[name], type_) for name, type_ in types.items()}
     for name in program.written:
         _require_writable(name, inputs[name], arrays)
     return list(arrays.values())
 
 
-def _checked(name: str, value: Any, type_: TensorType) -> Array:
+def checked_array(name: str, value: Any, type_: TensorType) -> Array:
     if type_.dtype not in ITEMSIZE:
         raise InputError(f"cannot run a program whose input {name} has the dtype {type_.dtype}")
     if not isinstance(value, np.ndarray) and not is_cupy(value):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,24 @@ class Cuda(Device):
         if not is_cupy(array):
             return self.cupy.asarray(array, order="C")
         return array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
+
+    def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
+        cuda = self.cupy.cuda
+        # Each of these belongs to a thread, so the caller's are noted now.
+        device, stream = cuda.Device().id, cuda.get_current_stream() if stream is None else stream
+        allocate = cuda.get_allocator() if allocator is None else getattr(allocator, "malloc", allocator)
+        if not hasattr(stream, "ptr") or not callable(allocate):
+            raise InputError("stream is a CuPy stream, and allocator a CuPy memory pool or an allocating function")
+
+        @contextmanager
+        def entered() -> Iterator[None]:
+            with cuda.Device(device), stream, cuda.using_allocator(allocate):
+                yield
+
+        return entered
+
+    def finish(self) -> None:
+        self.cupy.cuda.get_current_stream().synchronize()
 
     def free_memory(self) -> int:
         return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -39,6 +40,15 @@ class Device:
 
     def empty(self, type_: TensorType) -> Array:
         return self.xp.empty(type_.shape, type_.dtype)
+
+    def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
+        """What to enter, on any thread, for work to use the caller's stream and allocator."""
+        if stream is not None or allocator is not None:
+            raise InputError(f"a stream and an allocator are for the device cuda, not for {self.name}")
+        return nullcontext
+
+    def finish(self) -> None:
+        """Wait for the work that has been queued, and raise its errors."""
 
     def free_memory(self) -> int:
         return host_memory()

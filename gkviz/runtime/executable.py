@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ from gkviz.runtime.runner import KernelRunner, buffers
 
 class Executable:
     def __init__(self, module: Module, written: Collection[str], device: Device) -> None:
+        self.module = module
         self.device = device
-        self._written = [i for i, param in enumerate(module.params(module.entry)) if param.name in written]
+        self.written = [i for i, param in enumerate(module.params(module.entry)) if param.name in written]
         self._constants: list[Array] = []
         self._runners: dict[int, tuple[Action, tuple[int, ...]]] = {}
         for node, kernel, operands in kernels_in(module):
@@ -32,21 +33,22 @@ class Executable:
                 runner.compiled(types)
         self._interpreter = Interpreter(module, self._bind, self._place)
 
-    def __call__(self, arguments: Sequence[Array]) -> tuple[Array, ...]:
-        """Run on the caller's arrays. The outputs are CuPy arrays if any of those is."""
+    def __call__(
+        self, arguments: Sequence[Array], launch: Callable[[Sequence[Array]], list[Array]], as_cupy: bool
+    ) -> tuple[Array, ...]:
+        """Run on the caller's arrays. `launch` is `on_device`, or something that does the same."""
         placed = [self.device.put(array) for array in arguments]
-        outputs = self.on_device(placed)
-        for i in self._written:
+        outputs = launch(placed)
+        for i in self.written:
             if placed[i] is not arguments[i]:
-                arguments[i][...] = _like(placed[i], arguments[i])
-        xp, model = self.device.xp, next((array for array in arguments if is_cupy(array)), None)
-        taken = placed + self._constants
+                arguments[i][...] = _moved(placed[i], is_cupy(arguments[i]))
+        shares, taken = self.device.xp.may_share_memory, placed + self._constants
         for output in outputs:
-            taken.append(output.copy() if any(xp.may_share_memory(output, other) for other in taken) else output)
-        return tuple(_like(output, model) for output in taken[len(taken) - len(outputs) :])
+            taken.append(output.copy() if any(shares(output, other) for other in taken) else output)
+        return tuple(_moved(output, as_cupy) for output in taken[len(taken) - len(outputs) :])
 
     def on_device(self, placed: Sequence[Array]) -> list[Array]:
-        token = buffers.set([placed[i] for i in self._written])
+        token = buffers.set([placed[i] for i in self.written])
         try:
             return flat_outputs(self._interpreter(placed))
         finally:
@@ -62,8 +64,9 @@ class Executable:
         return tuple(map(self._place, value)) if type(value) is tuple else value
 
 
-def _like(array: Array, model: Array) -> Array:
-    """`array` in the library that `model` belongs to."""
-    if is_cupy(array) == is_cupy(model):
-        return array
-    return array.get() if is_cupy(array) else sys.modules["cupy"].asarray(array)
+def to_host(array: Array) -> Array:
+    return array.get() if is_cupy(array) else array
+
+
+def _moved(array: Array, to_cupy: bool) -> Array:
+    return sys.modules["cupy"].asarray(array) if to_cupy else to_host(array)

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from gkviz.frontends import composite
 from gkviz.frontends.dump import values
 from gkviz.frontends.dump.lines import Block, Dump, Statement, at_line, cut
 from gkviz.frontends.normalise import canonical_name, normalise
@@ -17,10 +18,13 @@ DIALECT = "dump"
 _MONADS = ("U", "IO", "UMonad[U]", "IOMonad[IO]")
 _PARAMETER = re.compile(r"%?para(\d+)_?(.*)")
 _FREE_VARIABLE = re.compile(r"\$\(@?(.+?):(.*)\)")
+_AFTER = re.compile(r"cnode_attrs: \{after: \((.*?)\)\}")
+_PRIMAL_ATTRS = re.compile(r"cnode_primal_attrs: \{(.*)\}")
 
 
 def read_dump(text: str) -> Module:
-    return _Builder(cut(text)).build()
+    dump = cut(text)
+    return (_OwnBuilder if dump.is_own else _Builder)(dump).build()
 
 
 class _Builder:
@@ -50,12 +54,26 @@ class _Builder:
             types = tuple(operand.type for operand in editor.operands(node))
             if node.kind is Kind.RETURN:
                 editor.update(node_id, type=types[0])
+            elif callee := editor.callee(node):  # an unused parameter's type shows only in its arguments
+                for param, type_ in zip(editor.params(callee.id), types[1:], strict=False):
+                    if param.type == UNKNOWN and editor.user_count(param.id) == 1:
+                        editor.update(param.id, type=type_)
             elif node.op == "MakeTuple" and UNKNOWN not in types:
                 editor.update(node_id, type=TupleType(types))  # the back end's own line can be wrong
             elif node.written:
-                normalise(editor, node)
+                self._normalise(node)
         editor.remove_unreachable()
         return editor.snapshot()
+
+    def _normalise(self, node: Node) -> None:
+        normalise(self.editor, node)
+
+    def _node(self, graph: int, statement: Statement, **fields: Any) -> Node:
+        if statement.callee.startswith(("call @", "%", "$")):
+            return self.editor.call(graph, (), statement.type, source=statement.source, **fields)
+        fields.setdefault("written", Written(DIALECT, statement.callee, statement.attrs))
+        op = canonical_name(statement.callee)
+        return self.editor.apply(graph, op, (), statement.type, source=statement.source, **fields)
 
     def _declare(self, block: Block) -> None:
         """Graphs and nodes are used before they are defined, so all get their ids first."""
@@ -82,12 +100,7 @@ class _Builder:
         for statement in block.statements:
             if statement.number is None:
                 continue
-            if statement.callee.startswith(("call @", "%", "$")):
-                node = editor.call(graph, (), statement.type, source=statement.source)
-            else:
-                written = Written(DIALECT, statement.callee, statement.attrs)
-                op = canonical_name(statement.callee)
-                node = editor.apply(graph, op, (), statement.type, source=statement.source, written=written)
+            node = self._node(graph, statement)
             self.numbered[graph, statement.number] = node.id
             self.debug_names[graph, statement.debug_name].append(node.id)
 
@@ -161,3 +174,31 @@ class _Builder:
             if any(item.kind is not Kind.CONSTANT or item.is_function for item in items):
                 return make_tuple(editor, graph, items)
         return editor.constant(value)
+
+
+class _OwnBuilder(_Builder):
+    """For what `write_dump` wrote: its ops are in normal form already, and its names are escaped."""
+
+    def build(self) -> Module:
+        editor = Editor(super().build())
+        for node in list(editor.nodes.values()):
+            attrs = {name: values.unescaped(value) for name, value in node.attrs.items()}
+            name, op, value = map(values.unescaped, (node.name, node.op, node.value))
+            editor.update(node.id, name=name, op=op, attrs=attrs, value=value)
+        return editor.snapshot()
+
+    def _normalise(self, node: Node) -> None:
+        pass
+
+    def _node(self, graph: int, statement: Statement, **fields: Any) -> Node:
+        written = None
+        if found := _PRIMAL_ATTRS.search(statement.trailer):
+            attrs = dict(values.attributes(found[1]))
+            written = Written(composite.DIALECT, str(values.unescaped(attrs.pop("written_as", ""))), attrs)
+        return super()._node(graph, statement, name=statement.debug_name, attrs=statement.attrs, written=written)
+
+    def _link(self, graph: int, statement: Statement) -> int:
+        node_id = super()._link(graph, statement)
+        if found := _AFTER.search(statement.trailer):
+            self.editor.set_after(node_id, (self._operand(graph, text, UNKNOWN) for text in values.split(found[1])))
+        return node_id

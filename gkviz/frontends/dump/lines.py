@@ -12,7 +12,7 @@ from gkviz.frontends.dump import values
 from gkviz.ir import UNKNOWN, OtherType, Source, Type
 from gkviz.ir.errors import MAX_NODES, LineError
 
-_ENTRY = re.compile(r"# IR entry ?: @(.+)")
+_ENTRY = re.compile(r"# ?IR entry *: @(.+)")
 _PARAMETER = re.compile(r"(%para\d+_.*?) ?: (<.*?>)(?: +:.*)?")
 _SUBGRAPH = re.compile(r"subgraph @(.+?)(?: parent: \[subgraph @.*\])?\((|%.*)\) \{")
 _FLAG = re.compile(r"(\w+) ?:(.*)")
@@ -36,6 +36,7 @@ class Statement:
     operand_types: tuple[Type, ...]
     type: Type
     source: Source | None
+    trailer: str  # all the attribute lists
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Dump:
     params: dict[str, Type] = field(default_factory=dict)
     blocks: list[Block] = field(default_factory=list)
     last_line: int = 0
+    is_own: bool = False  # gkviz wrote it
 
 
 @contextmanager
@@ -80,6 +82,8 @@ def cut(text: str) -> Dump:
                 dump.blocks.append(block)
                 flags, param_types, in_header = {}, (), False
             elif line.startswith("%para"):
+                if re.match(r"%para\d+ = ", line):
+                    raise ValueError("this dump is from MindSpore 1.x; gkviz reads those of 2.x and of Lite")
                 if not (param := _PARAMETER.fullmatch(line)):
                     raise ValueError(_unreadable("parameter", number == dump.last_line))
                 dump.params[param[1]] = values.types(param[2])[0]
@@ -91,6 +95,10 @@ def cut(text: str) -> Dump:
                 raise ValueError(_unreadable("subgraph header", number == dump.last_line))
             elif (flag := _FLAG.fullmatch(line)) and not in_header:
                 flags[flag[1]] = values.attribute(flag[2].strip())
+            elif flag and flag[1] == values.FORMAT_FLAG:
+                if flag[2].strip() != str(values.FORMAT_VERSION):
+                    raise ValueError(f"this dump has format {flag[2].strip()}, and needs a newer gkviz")
+                dump.is_own = True
     return dump
 
 
@@ -99,8 +107,6 @@ def _unreadable(what: str, is_last: bool) -> str:
 
 
 def _entry(number: int, line: str) -> str:
-    if line.startswith("#IR entry"):
-        raise LineError(number, "this dump is from MindSpore 1.x or Lite; gkviz reads those of 2.x")
     if not (entry := _ENTRY.fullmatch(line)):
         raise LineError(number, "this is neither a MindSpore graph dump ('# IR entry: ...') nor composite-kernel JSON")
     return entry[1]
@@ -151,7 +157,18 @@ def _statement(group: list[tuple[int, str]]) -> Statement:
     if len(operand_types) != len(operands):
         operand_types = (UNKNOWN,) * len(operands)
     type_ = results[0] if results else UNKNOWN
-    return Statement(number, head[1], head[2] or "", head[3], operands, attrs, operand_types, type_, source)
+    return Statement(
+        number,
+        head[1],
+        head[2] or "",
+        head[3],
+        operands,
+        attrs,
+        operand_types,
+        type_,
+        source,
+        text[trailer.start() :] if trailer else "",
+    )
 
 
 def _operands(text: str, types: tuple[Type, ...]) -> list[str]:

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -19,6 +20,9 @@ for _name in ITEMSIZE:
         _sign, _kind, _bits = _match.groups()
         _DTYPES[f"{_sign.upper()}{_kind.title()}{_bits}"] = _DTYPES[f"{(_sign or _kind[0]).upper()}{_bits}"] = _name
 
+# The header flag by which a dump says that gkviz wrote it.
+FORMAT_FLAG, FORMAT_VERSION = "gkviz_format", 1
+
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][(){},]')
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan)")
 _WRAPPED = re.compile(r"(\w+)\((.*)\)")
@@ -29,6 +33,26 @@ class Elided(NamedTuple):
     """A constant whose elements the dump left out."""
 
     type: TensorType
+
+
+def escaped(name: str) -> str:
+    """A name that no part of a dump can mistake for its own punctuation: other characters become `~2C` and the like."""
+    return "".join(
+        char
+        if char.isalnum() or char in "_.-" or (not char.isascii() and char.isprintable())
+        else "".join(f"~{byte:02X}" for byte in char.encode(errors="surrogatepass"))
+        for char in name
+    )
+
+
+def unescaped(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(unescaped, value))
+    return unquote(value.replace("~", "%"), errors="surrogatepass") if isinstance(value, str) else value
+
+
+def spelled_dtype(dtype: str) -> str:
+    return next((spelling for spelling, name in _DTYPES.items() if name == dtype), escaped(dtype))
 
 
 def split(text: str) -> list[str]:
@@ -120,10 +144,19 @@ def types(text: str) -> tuple[Type, ...]:
             found.append([])
         if found:
             found[-1].append(piece.strip("<>"))
-    return tuple(_type(parts[0], parts[1] if len(parts) > 1 else "NoShape") for parts in found)
+    return tuple(_laid_out(_type(head, *rest[:1]), rest) for head, *rest in found)
 
 
-def _type(head: str, shape: str) -> Type:
+def _laid_out(type_: Type, notes: list[str]) -> Type:
+    layouts = [note.removeprefix("layout=") for note in notes if note.startswith("layout=")]
+    return (
+        TensorType(type_.shape, type_.dtype, unescaped(layouts[0]))
+        if layouts and isinstance(type_, TensorType)
+        else type_
+    )
+
+
+def _type(head: str, shape: str = "NoShape") -> Type:
     kind, _, inside = head.partition("[")
     inside = inside.removesuffix("]")
     if kind == "Ref":
@@ -138,6 +171,8 @@ def _type(head: str, shape: str) -> Type:
             heads += [repeated[1]] * min(int(repeated[2]), MAX_NODES) if repeated else [item]
         shapes = split(shape.partition("(")[2][:-1])
         return TupleType(tuple(map(_type, heads, shapes))) if len(heads) == len(shapes) else UNKNOWN
+    if kind in ("Tensor", "Tuple", "List"):  # Lite prints no shape for a tuple
+        return UNKNOWN
     if kind in _DTYPES:
         return TensorType((), _DTYPES[kind])
     named = {"Func": FUNCTION, "UMonad": MONAD, "IOMonad": MONAD, "null": UNKNOWN}

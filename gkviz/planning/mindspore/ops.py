@@ -94,13 +94,9 @@ class Op:
         return Pattern.ELEMWISE if operand.shape == self.shape else Pattern.BROADCAST
 
 
-def is_written_json(node: Node) -> bool:
-    return node.written is not None and node.written.dialect == composite.DIALECT
-
-
 def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
     """The model's ops, and the nodes that are no ops to it: InplaceAssigns, and reshapes that the reader added."""
-    from_json = any(map(is_written_json, cluster.ops))
+    from_json = any(map(composite.is_from_json, cluster.ops))
     ops: dict[int, Op] = {}
     tensors: dict[int, Op] = {}
     unseen = []
@@ -110,7 +106,8 @@ def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
             for operand in module.operands(node)
             if operand.kind is not Kind.CONSTANT
         ]
-        if from_json and (node.written is None or node.written.op == "InplaceAssign"):
+        added = node.written is None and node.op == "Reshape" and bool(operands)
+        if from_json and (added or (node.written and node.written.op == "InplaceAssign")):
             unseen.append(node)
             if node.written is None:
                 tensors[node.id] = operands[0]
@@ -143,7 +140,7 @@ def _shape(node: Node) -> Shape:
 def faults(ops: list[Op]) -> Iterator[tuple[Op, str]]:
     """Spellings that MindSpore's model stops on with an exception."""
     for op in ops:
-        if not (op.node.written and is_written_json(op.node)):
+        if not (op.node.written and op.node.written.entry):
             continue
         attrs, entry = op.node.written.attrs, op.node.written.entry
         if any("format" not in tensor for tensor in composite.flat(entry["input_desc"]) + entry["output_desc"]):

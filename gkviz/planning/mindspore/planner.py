@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gkviz.frontends import composite
+from gkviz.frontends.files import writing
 from gkviz.ir import Decision, Node, Regroup
-from gkviz.ir.words import listing
-from gkviz.planning.area_graph import CyclicPlan, running_order
 from gkviz.planning.mindspore import ops as model_ops
 from gkviz.planning.mindspore.model import NAME, Model
 from gkviz.planning.mindspore.recompute import recompute
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import Cluster, OpGraph, Proposal, alone
+from gkviz.planning.repair import without_cycles
+
+TEXT_DUMP = Path("graph_kernel_dump", "graph_kernel_split_mode.txt")
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,17 @@ class MindSpore:
 
     stitch: bool = False
     recompute: bool = True
+    dump_as_text: bool = False
 
     name = NAME
 
     def propose(self, graph: OpGraph) -> Proposal:
-        areas: list[Area] = []
         decisions: list[Decision] = []
-        for cluster in graph.clusters:
-            areas += self._split(graph, cluster, decisions)
-        clustered = {op.name for cluster in graph.clusters for op in cluster.ops}
-        areas += (alone(op) for name, op in graph.ops.items() if name not in clustered)
-        return Proposal(_without_cycles(graph, areas, decisions), tuple(decisions))
+        found = [self._split(graph, cluster, decisions) for _, cluster in graph.clusters_last_first()]
+        areas = [*(area for areas in reversed(found) for area in areas), *map(alone, graph.loose_ops)]
+        if self.dump_as_text:
+            _dump_as_text(graph, found[::-1])
+        return Proposal(without_cycles(graph, areas, NAME, decisions), tuple(decisions))
 
     def _split(self, graph: OpGraph, cluster: Cluster, decisions: list[Decision]) -> list[Area]:
         ops, unseen = model_ops.load(graph.module, cluster)
@@ -78,7 +81,7 @@ def _put_back(graph: OpGraph, unseen: Sequence[Node], areas: list[Area], decisio
     # The third operand of an InplaceAssign is its result, which may be another one's result in turn.
     results: dict[str, str] = {}
     for node in unseen:
-        if node.written:
+        if node.written and node.written.entry:
             third = composite.flat(node.written.entry["input_desc"])[2].get("tensor_name")
             result = results[node.name] = results.get(third, third)
             holders = [i for i, area in enumerate(areas) if result in area.ops or result in area.recomputed]
@@ -89,34 +92,15 @@ def _put_back(graph: OpGraph, unseen: Sequence[Node], areas: list[Area], decisio
                 decisions.append(Decision(NAME, (node.name,), "differs", sentence))
 
 
-def _without_cycles(graph: OpGraph, areas: list[Area], decisions: list[Decision]) -> Plan:
-    """The model knows nothing of the order of reads and writes, so that order can make its areas cyclic."""
-    while True:
-        try:
-            running_order(graph, plan := Plan(tuple(areas)))
-        except CyclicPlan as cycle:
-            caught = [areas[index] for index in cycle.areas]
-            held = {name for area in caught for name in area.ops}
-            names = tuple(name for name in graph.ops if name in held)
-            if cycle.passes_host:  # no kernel can hold the whole cycle
-                repaired, how, change = (
-                    [alone(graph.ops[name]) for name in names],
-                    "taken apart",
-                    Regroup("detach", names),
-                )
-            else:
-                copies = {name: None for area in caught for name in area.recomputed if name not in held}
-                stitch = tuple(name for area in caught for name in area.stitch)
-                repaired, how, change = (
-                    [Area(names, stitch=stitch, recomputed=tuple(copies))],
-                    "joined",
-                    Regroup("merge", names),
-                )
-            areas = [
-                new for area in areas for new in (repaired if area is caught[0] else [] if area in caught else [area])
-            ]
-            firsts = tuple(area.ops[0] for area in caught)
-            sentence = f"MindSpore would not give this plan: the areas of {listing(firsts)} are {how}, because {cycle}."
-            decisions.append(Decision(NAME, firsts, "differs", sentence, changes=(change,)))
-        else:
-            return plan
+def _dump_as_text(graph: OpGraph, found: Sequence[Sequence[Area]]) -> None:
+    lines = []
+    for cluster, areas in zip(graph.clusters, found, strict=True):
+        lines.append(cluster.name)
+        for index, area in enumerate(areas):
+            lines.append(f"  area {index}, {area.mode}")
+            for op in (graph.ops[name] for name in area.recomputed + area.ops):
+                operands = ", ".join(x.name or "constant" for x in graph.module.operands(op))
+                notes = " recomputed" * (op.name in area.recomputed) + " stitched" * (op.name in area.stitch)
+                lines.append(f"    {op.name} = {op.op}({operands}) : {op.type}{notes}")
+    with writing(TEXT_DUMP) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode())
