@@ -1,6 +1,7 @@
 """Each op's formula, on each device, agrees with its NumPy meaning."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -118,11 +119,25 @@ def test_reductions_follow_numpy(dtype, axis, device):
     assert_compiles_for_gpu(compilation)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(2_000_000, 1), (1_000_000, 2)])
-def test_a_long_sum_stays_accurate(shape, device):
-    x = np.full(shape, 0.1, "float32")
-    (total,) = gkviz.compile(gkviz.trace(lambda x: x.sum(0), x)).run({"x": x}, device)
-    np.testing.assert_allclose(total, x.sum(0, dtype="float64"), rtol=1e-6)
+def test_a_long_sum_stays_accurate(shape, dtype, device):
+    x = np.full(shape, 0.1, dtype)
+    program = gkviz.trace(lambda x: x.sum(0), x)
+    for (total,) in (gkviz.compile(program).run({"x": x}, device), gkviz.evaluate(program, {"x": x})):
+        np.testing.assert_allclose(total, math.fsum(x[:, 0]), rtol=8 * np.finfo(dtype).eps)
+    x[5] = np.inf
+    assert (gkviz.compile(program).run({"x": x}, device)[0] == np.inf).all()
+
+
+def test_scatters_sum_repeats_and_refuse_a_negative_segment(device):
+    x, ids = np.arange(200, dtype="float32").reshape(100, 2), np.arange(100) ** 2 % 7
+    compilation = gkviz.compile(gkviz.trace(lambda x, ids: x.then("UnsortedSegmentSum", ids, num_segments=7), x, ids))
+    np.testing.assert_array_equal(
+        compilation.run({"x": x, "ids": ids}, device)[0], [x[ids == i].sum(0) for i in range(7)]
+    )
+    with pytest.raises(gkviz.InputError, match="the index -1 is out of range"):
+        compilation.run({"x": x, "ids": ids - 1}, device)
 
 
 def slope(function, x):

@@ -99,7 +99,7 @@ def test_an_unknown_op_stops_a_run_but_not_the_timing_of_the_rest(device):
     with pytest.raises(gkviz.InputError, match="cannot run AllReduce_1: gkviz has no definition"):
         compilation.run(compilation.program.random_inputs(), device)
     table = compilation.time(device, cache="warm").set_index("name")
-    assert table.time_us.notna().to_dict() == {"Exp_split": True, "Neg_split": True, "AllReduce_1": False}
+    assert table.time_us.notna().to_dict() == {"Exp_fusion": True, "Neg_fusion": True, "AllReduce_1": False}
     assert "no definition" in table.problem["AllReduce_1"]
     assert table.device.str.startswith(device).all()
     assert (table.cache == "warm").all()
@@ -153,8 +153,20 @@ def test_names_from_a_file_are_never_code(tmp_path, device):
 def test_compiling_and_running_load_no_user_interface():
     script = """
 import sys, gkviz
-assert not {"cupy", "pandas", "llvmlite", "scipy"} & sys.modules.keys()
+assert not {"cupy", "ml_dtypes", "pandas", "llvmlite", "scipy"} & sys.modules.keys()
 gkviz.compile(gkviz.sample("nested_calls")).time("cpu", cache="warm")
 assert not {"anywidget", "ipywidgets", "pygraphviz", "jupyterlab", "gkviz.draw"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_array_in_the_other_byte_order(device):
+    x = np.arange(3).astype(">f4")
+    assert gkviz.compile(gkviz.trace(lambda x: x + 1, x)).run({"x": x}, device)[0].tolist() == [1, 2, 3]
+
+
+def test_memory_is_counted_over_the_whole_run(monkeypatch):
+    compilation = gkviz.compile(gkviz.trace(lambda x: [np.broadcast_to(x * k, 20_000_000) for k in range(4)], f32(1)))
+    monkeypatch.setattr("gkviz.runtime.device.host_memory", lambda: 100e6)
+    with pytest.raises(gkviz.InputError, match=r"need 0\.3 GB of memory, and 0\.1 GB are free"):
+        compilation.run({"x": np.ones(1, "float32")}, "cpu")

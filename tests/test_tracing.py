@@ -15,7 +15,38 @@ def in_place(x, i):
     return y, x * 3
 
 
+def scalars_are_immutable(x, i):
+    totals, total, count = [], x[0, 0] * 1, i.sum()
+    for k in range(3):
+        total += x[0, k]
+        totals.append(total)
+    count /= 2
+    x -= x[0, 0]
+    return np.stack(totals), count
+
+
+def python_numbers_stay_weak(x, i):
+    scale = gkviz.cond(x.sum() > 0, lambda: 1.0, lambda: 2.0)
+    _, grown = gkviz.while_loop(lambda k, x: k < 3, lambda k, x: (k + 1, x + k), 0, x)
+    return scale * x, grown, x * gkviz.function(lambda x: x.shape[0])(x), np.where(x > 0, x, scale)
+
+
+def dead_branch_after_a_write(x, i):
+    @gkviz.function
+    def step():
+        x[...] = x + 1
+        return gkviz.cond(x.sum() > 0, lambda: i * 2, lambda: i * 3)
+
+    step()
+    return i + 1
+
+
 FUNCTIONS = {
+    "scalars": scalars_are_immutable,
+    "weak": python_numbers_stay_weak,
+    "dead branch": dead_branch_after_a_write,
+    "wide bounds": lambda x, i: (i.astype("uint8") > -1, np.clip(i.astype("uint8"), -1, 300), i < 2**40),
+    "swapped bytes": lambda x, i: x + np.arange(6).astype(">f4"),
     "arithmetic": lambda x, i: (2 - x) / (1 + x**2) % 0.7 + abs(-x) // 0.3,
     "promotion": lambda x, i: (
         x + i,
@@ -68,6 +99,15 @@ def test_same_result_as_numpy(name, device):
             assert_close(one, other)
 
 
+@gkviz.function
+def endless(x):
+    return endless(x)
+
+
+def update_beside(x, other):
+    x += 1
+
+
 def update_through_a_view(x):
     row = x[0]
     row += 1
@@ -82,6 +122,13 @@ def update_through_a_view(x):
         (lambda x: x[x > 0], "use np.take or np.where"),
         (lambda x: x + x[:, :2], "do not broadcast"),
         (lambda x: np.sum(x, where=x > 0), "with these arguments"),
+        (lambda x: x.reshape(9, order="F"), "with these arguments"),
+        (lambda x: round(x.sum()), "no value to convert"),
+        (lambda x: x.astype("uint64") == x.astype("int64"), "cannot be compared"),
+        (lambda x: gkviz.while_loop(lambda s: s < 3, lambda s: 0.5, 0), "Python int.*Python float"),
+        (lambda x: endless(x), "nested more than 50 deep"),
+        (lambda x: update_beside(x, gkviz.function(lambda x: x.reshape(-1))(x)), "shares its memory"),
+        (lambda x: update_beside(gkviz.cond(x.sum() > 0, lambda: x, lambda: -x), x), "shares its memory"),
         (update_through_a_view, "shares its memory with a view"),
     ],
 )
@@ -110,3 +157,15 @@ def test_random_inputs_suit_their_uses():
     assert inputs["a"].min() > 0 > inputs["b"].min()
     assert set(inputs["i"]) == {0, 1, 2}
     assert (inputs["b"] == program.random_inputs(seed=3)["b"]).all()
+
+
+def test_random_inputs_see_through_branches():
+    def function(t, i, a):
+        return gkviz.cond(t.sum() > 0, lambda t, i: np.sqrt(t)[i], lambda t, i: np.log(t)[i], t, i), np.arcsin(a)
+
+    program = gkviz.trace(function, f32(3, 40), gkviz.TensorType((50,), "int32"), f32(50))
+    assert all(np.isfinite(output).all() for output in gkviz.evaluate(program, program.random_inputs()))
+
+
+def test_inputs_never_share_a_name():
+    assert list(gkviz.trace(lambda a, a_0: a[0] - a_0, (f32(1),), f32(1)).inputs) == ["a_0", "a_0_"]

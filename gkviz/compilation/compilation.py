@@ -84,7 +84,7 @@ class Compilation:
         self.history = run_passes(program.module, pipeline, check=verify, done=done)
         self._verify = verify
         self._executables: dict[Device, Executable] = {}
-        # Kernels can be run only as a splitter leaves them. Where other passes came last, one that splits nothing follows.
+        # Kernels run only as a splitter leaves them. If other passes came last, one that splits nothing follows.
         changed = [r for r in self.history if r.changed or isinstance(r.result, Split)]
         last = next((r for r in reversed(changed) if r.definition.run is not redundant_outputs.eliminate), None)
         self._ending = () if last and isinstance(last.result, Split) else run_passes(self._last_module, [split_pass()])

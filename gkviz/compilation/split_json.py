@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 from gkviz.compilation.compilation import compile
 from gkviz.frontends.files import read
@@ -27,6 +28,8 @@ def split_with_json(kernel_json: str, flags_json: str = "{}", planner: str | Pla
         given = dict(json.loads(flags_json or "{}").items())
     except (ValueError, TypeError, AttributeError):
         raise InputError(f"flags_json should be the text of a JSON object, not {flags_json!r:.60}") from None
-    flags = {flag: bool(given.get(key)) for flag, key in FLAG_NAMES.items() if flag in flags_of(planner)}
+    flags: dict[str, Any] = {
+        flag: bool(given.get(key)) for flag, key in FLAG_NAMES.items() if flag in flags_of(planner)
+    }
     split = compile(program, planner, passes=[split_pass()], dump=False, **flags).split
     return json.dumps(write_answer(json.loads(kernel_json), split.graph, split.plan))

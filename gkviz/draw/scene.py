@@ -124,19 +124,19 @@ class _SheetBuilder:
             len(results) != 1
         )
 
-    def _sources(self, node_id: int, item: Node | None = None) -> Iterator[int]:
+    def _sources(self, node_id: int, item: int | None = None) -> Iterator[int]:
         if node_id not in self.stands_for:
             yield node_id
             return
         behind = self.stands_for[node_id]
-        if item is not None and isinstance(item.value, np.ndarray):
-            behind = behind[int(item.value) :][:1]
+        if item is not None:
+            behind = behind[item:][:1]
         for inner in behind:
             yield from self._sources(inner)
 
     def _add(self, node: Node, group: int) -> None:
         module, boxes = self.module, self.sheet.boxes
-        item = module[node.inputs[1]] if node.op == "TupleGetItem" and len(node.inputs) == 2 else None
+        item = module.item_index(node)
         sources = [module[source] for used in node.inputs for source in self._sources(used, item)]
         edges = {source.id: Edge(source.id, node.id, source.type == MONAD, nbytes(source.type)) for source in sources}
         for awaited in node.after:
@@ -148,9 +148,9 @@ class _SheetBuilder:
         if module.callee(node):
             title, folded = f"call {folded[0]}", folded[1:]
         else:
-            title = "item" if item else node.label
+            title = "item" if item is not None else node.label
         title = clipped(title) + (f"({clipped(', '.join(folded), 22)})" if folded else "")
-        note = "" if node.kind is Kind.RETURN or item else clipped(short(node.type))
+        note = "" if node.kind is Kind.RETURN or item is not None else clipped(short(node.type))
         boxes[node.id] = Box(node, selection_name(module, node), role(node), title, note, group)
 
 

@@ -12,7 +12,6 @@ from gkviz.frontends.composite import read_composite
 from gkviz.frontends.dump import read_dump, write_dump
 from gkviz.ir import InputError, VerifyError
 from gkviz.ir.errors import MAX_TEXT_BYTES, LineError
-from gkviz.ir.verify import verify_structure
 from gkviz.program import Program
 
 
@@ -20,7 +19,7 @@ def load(path: str | os.PathLike[str]) -> Program:
     """Read a MindSpore `.ir` dump or a composite-kernel `.json` or `.info` file."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
-    file = Path(path).expanduser()
+    file = Path(os.path.expanduser(path))  # noqa: PTH111  (it leaves an unknown user as it is)
     text = read_text(file)
     try:
         return read(text, file.stem)
@@ -40,6 +39,8 @@ def read_text(file: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}, line {line}: this is not UTF-8 text") from None
+    except ValueError as error:
+        raise InputError(f"{str(file)!r}: {error}") from None
 
 
 def read(text: str, name: str) -> Program:
@@ -48,7 +49,6 @@ def read(text: str, name: str) -> Program:
     if not start:
         raise LineError(1, "the file is empty")
     module = read_composite(text, name) if start == "{" else read_dump(text)
-    verify_structure(module)
     return Program(module, name)
 
 

@@ -131,13 +131,11 @@ def outline(editor: Editor, node_ids: Sequence[int], name: str, flags: Attrs, ef
 
 def _maker(editor: Editor, value: Node) -> Node:
     """The op inside a kernel that a call of it, or an item of that call, stands for. Any other node is its own."""
-    call = editor[value.inputs[0]] if value.op == "TupleGetItem" else value
-    if not editor.calls_kernel(call):
+    if editor.calls_kernel(value):
+        return editor.output(value.inputs[0])
+    if (index := editor.item_index(value)) is None or not editor.calls_kernel(call := editor[value.inputs[0]]):
         return value
-    output, index = editor.output(call.inputs[0]), editor[value.inputs[-1]].value
-    if call is value:
-        return output
-    return editor[output.inputs[int(index)]] if output.op == "MakeTuple" and index is not None else value
+    return next(iter(editor.results(call.inputs[0])[index:]), value)
 
 
 def set_results(editor: Editor, graph: int, results: Sequence[Node]) -> None:

@@ -22,6 +22,10 @@ class PlanError(Error):
 class VerifyError(Error):
     """A graph that breaks a rule of the IR."""
 
+    def __init__(self, message: str, node: int = 0) -> None:
+        super().__init__(message)
+        self.node = node
+
 
 class LineError(Exception):
     """A fault in a text being read. `load` adds the file's name and raises it as an InputError."""

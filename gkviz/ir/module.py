@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
+import numpy as np
+
 from gkviz.ir.dag import topological_order
 from gkviz.ir.nodes import Graph, Kind, Node
 
@@ -43,7 +45,14 @@ class NodeTable:
         return None
 
     def calls_kernel(self, node: Node) -> bool:
-        return node.kind is Kind.CALL and self.nodes[node.inputs[0]].is_kernel
+        callee = self.callee(node)
+        return callee is not None and callee.is_kernel and len(callee.value.params) == len(node.inputs) - 1
+
+    def item_index(self, node: Node) -> int | None:
+        """Which item a TupleGetItem takes, if that is a constant."""
+        value = self.nodes[node.inputs[1]].value if node.op == "TupleGetItem" and len(node.inputs) == 2 else None
+        is_index = isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "iu"
+        return int(value.item()) if is_index and value is not None and value.item() >= 0 else None
 
     def _graph(self, graph: int) -> Graph:
         value: Graph = self.nodes[graph].value

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
 
 from gkviz.ir.errors import InputError
@@ -19,8 +18,15 @@ Array: TypeAlias = Any  # a NumPy or a CuPy array
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-ITEMSIZE = {name: np.dtype(name).itemsize for name in ("bool", *INTEGERS, *FLOATS)}
-_NAMES = {np.dtype(name): name for name in ITEMSIZE}
+ITEMSIZE = {"bool": 1} | {name: int(name.lstrip("bfilnoatu")) // 8 for name in (*INTEGERS, *FLOATS)}
+_NAMES = {np.dtype(name): name for name in ITEMSIZE if name != "bfloat16"}
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name, and takes longer to import than all of gkviz)
+    result: np.dtype[Any] = np.dtype(dtype)
+    return result
 
 
 def dtype_name(dtype: Any) -> str:
@@ -51,6 +57,8 @@ class TensorType:
         except TypeError as error:
             raise InputError(f"a TensorType takes a tuple of whole numbers and a dtype: {error}") from None
         object.__setattr__(self, "layout", layout)
+        if self.dtype == "bfloat16":
+            numpy_dtype(self.dtype)
 
     @classmethod
     def of(cls, array: Array) -> TensorType:

@@ -18,19 +18,19 @@ def verify_structure(module: Module) -> None:
             raise VerifyError(f"{name}: {count} nodes have this name")
     for used in module.captured[module.entry]:
         owner = module[module[used].graph].name
-        raise VerifyError(f"{module[used].name}: it is used where its function, {owner}, is not running")
+        raise VerifyError(f"{module[used].name}: it is used where its function, {owner}, is not running", used)
     for function in module.functions:
         try:
             module.order(function.id)
         except CycleError as error:
             path = " → ".join(module[node_id].name for node_id in error.cycle)
-            raise VerifyError(f"{module[error.cycle[0]].name}: it depends on itself ({path})") from None
+            raise VerifyError(f"{module[error.cycle[0]].name}: it depends on itself ({path})", error.cycle[0]) from None
 
 
 def _verify_links(module: Module, node: Node) -> None:
     def require(holds: bool, fault: str) -> None:
         if not holds:
-            raise VerifyError(f"{node.name or node.kind.value}: {fault}")
+            raise VerifyError(f"{node.name or node.kind.value}: {fault}", node.id)
 
     require(all(used in module.nodes for used in node.references), "it uses a node that does not exist")
     if node.is_function:

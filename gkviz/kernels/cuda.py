@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from gkviz.ir import Node
-from gkviz.ir.scalar import Expr, cast, constant, variable
+from gkviz.ir.scalar import Expr, variable
 from gkviz.ir.types import ITEMSIZE, widened
 from gkviz.ir.words import count
 from gkviz.kernels.cuda_helpers import HELPERS
 from gkviz.kernels.cuda_values import C_TYPES, FROM_HALF, TO_HALF, c_expr
 from gkviz.kernels.index import Index
-from gkviz.kernels.loops import Fold, Let, Load, LoopNest, Statement, Store, Sweep
+from gkviz.kernels.loops import Accumulator, Fold, Let, Load, LoopNest, Statement, Store, Sweep
 
 # Without this, the compiler would fuse one op's multiply with another's add, and change the result.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
@@ -149,23 +149,18 @@ class _Printer:
             self._columns(sweep, {})
             return
         stride = self.threads * self.pack
-        totals = {
-            fold.name: variable(fold.name.replace("acc_", "mine_", 1), fold.dtype(-(-self.cols // self.threads)))
-            for fold in sweep.folds
-        }
+        totals = {fold.name: fold.accumulator(-(-self.cols // self.threads)) for fold in sweep.folds}
         self._line("")
         for fold in sweep.folds:
-            total = totals[fold.name]
-            self._line(
-                f"{C_TYPES[total.dtype]} {total.value} = {c_expr(constant(fold.identity, total.dtype))};", fold.op
-            )
+            for name, start, _ in totals[fold.name].state:
+                self._line(f"{C_TYPES[name.dtype]} {name.value} = {c_expr(start)};", fold.op)
         first = "threadIdx.y" if self.schedule == "column" else f"threadIdx.x{f' * {self.pack}' * (self.pack > 1)}"
         with self._block(f"for ({self.int} c = {first}; c < {self.cols}; c += {stride})"):
             self._columns(sweep, totals)
         for fold in sweep.folds:
-            self._combine_threads(fold, totals[fold.name])
+            self._combine_threads(fold, totals[fold.name].result)
 
-    def _columns(self, sweep: Sweep, totals: dict[str, Expr]) -> None:
+    def _columns(self, sweep: Sweep, totals: dict[str, Accumulator]) -> None:
         packed = [
             s for s in sweep.body if isinstance(s, Load | Store) and self.pack > 1 and s.at.is_aligned("c", self.pack)
         ]
@@ -183,9 +178,8 @@ class _Printer:
         with self._block(f"for (int k = 0; k < {self.pack}; ++k)" if self.pack > 1 else ""):
             for statement in sweep.body:
                 if isinstance(statement, Fold):
-                    total = totals[statement.name]
-                    combined = statement.combine(total, cast(statement.value, total.dtype))
-                    self._line(f"{total.value} = {c_expr(combined)};", statement.op)
+                    for name, _, following in totals[statement.name].state:
+                        self._line(f"{name.value} = {c_expr(following)};", statement.op)
                 else:
                     place = f"{packs[id(statement)]}.at[k]" if id(statement) in packs else ""
                     self._statement(statement, "(c + k)" if self.pack > 1 else "c", [], place)
@@ -198,12 +192,12 @@ class _Printer:
         formula = c_expr(fold.combine(variable("a", total.dtype), variable("b", total.dtype)))
         if self.schedule == "column":
             self._line(f"__shared__ {c_type} {shared}[{self.threads}][{WARP}];", fold.op)
-            start = f"column_reduce<{self.threads}>({total.value}, {shared},"
+            start = f"column_reduce<{self.threads}>({c_expr(total)}, {shared},"
         elif self.threads > WARP:
             self._line(f"__shared__ {c_type} {shared}[{self.threads // WARP}];", fold.op)
-            start = f"block_reduce<{self.threads // WARP}>({total.value}, {shared},"
+            start = f"block_reduce<{self.threads // WARP}>({c_expr(total)}, {shared},"
         else:
-            start = f"warp_reduce<{self.threads}>({total.value},"
+            start = f"warp_reduce<{self.threads}>({c_expr(total)},"
         self._line(f"const {C_TYPES[fold.value.dtype]} {fold.name} = {start}", fold.op)
         self._line(f"    []({c_type} a, {c_type} b) {{ return {formula}; }});", fold.op)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gkviz.ir.scalar import Expr, bitcast, cast, constant, variable
+from gkviz.ir.scalar import Expr, bitcast, cast, variable
 from gkviz.ir.types import ITEMSIZE, widened
 from gkviz.kernels.index import Index
 from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type, suffix
@@ -125,36 +125,34 @@ class _Printer:
     def _sweep(self, sweep: Sweep, start: str, stop: str) -> None:
         out, lanes = self.out, self.lanes
         steps = self.cols if self.along == "r" else -(-self.cols // lanes)
-        totals = [variable(fold.name, fold.dtype(steps)) for fold in sweep.folds]
+        accumulators = [fold.accumulator(steps) for fold in sweep.folds]
+        state = [triple for accumulator in accumulators for triple in accumulator.state]
+        names = [name for name, _, _ in state]
 
         def column(c: str, values: list[str]) -> list[str]:
             out.variables["c", 0] = c
             for statement in sweep.body:
                 self._statement(statement)
-            return [self._fold(*triple) for triple in zip(sweep.folds, totals, values, strict=True)]
+            known = dict(zip(names, values, strict=True))
+            return [
+                self._if_active(name, out.value(following, lanes, known), known[name]) for name, _, following in state
+            ]
 
-        pairs = list(zip(sweep.folds, totals, strict=True))
-        carried = [
-            (out.type(total.dtype, lanes), out.value(constant(fold.identity, total.dtype), lanes))
-            for fold, total in pairs
-        ]
-        values = (
-            out.loop(start, stop, 1, column, carried)
-            if self.along == "r"
-            else self._vector_loop(start, stop, self.cols, column, carried)
-        )
-        for (fold, total), value in zip(pairs, values, strict=True):
-            out.variables[fold.name, lanes] = value if self.along == "r" else self._across_lanes(fold, total, value)
-            out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes)
+        carried = [(out.type(first.dtype, lanes), out.value(first, lanes)) for _, first, _ in state]
+        if self.along == "r":
+            values = out.loop(start, stop, 1, column, carried)
+        else:
+            values = self._vector_loop(start, stop, self.cols, column, carried)
+        for fold, (_, total) in zip(sweep.folds, accumulators, strict=True):
+            value = out.value(total, lanes, dict(zip(names, values, strict=True)))
+            value = value if self.along == "r" else self._across_lanes(fold, total, value)
+            out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes, {total: value})
 
-    def _fold(self, fold: Fold, total: Expr, value: str) -> str:
-        out, type_ = self.out, self.out.type(total.dtype, self.lanes)
-        combined = out.value(fold.combine(total, cast(fold.value, total.dtype)), self.lanes, {total: value})
-        return (
-            combined
-            if self.active == self.lanes
-            else out.emit(f"select {' '.join(self._mask())}, {type_} {combined}, {type_} {value}")
-        )
+    def _if_active(self, like: Expr, new: str, old: str) -> str:
+        if self.active == self.lanes:
+            return new
+        type_ = self.out.type(like.dtype, self.lanes)
+        return self.out.emit(f"select {' '.join(self._mask())}, {type_} {new}, {type_} {old}")
 
     def _across_lanes(self, fold: Fold, total: Expr, value: str) -> str:
         out, other = self.out, variable("other", total.dtype)

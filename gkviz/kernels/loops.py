@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from gkviz.ir import Node
-from gkviz.ir.scalar import Expr
+from gkviz.ir.scalar import Expr, cast, constant, select, variable
 from gkviz.kernels.domain import Domain
 from gkviz.kernels.index import Index
 
-# A float32 sum of more steps than this, in one lane, would be less accurate than a pairwise sum.
+# A sum of more steps than this, in one lane, would be less accurate than a pairwise sum.
 MAX_NARROW_STEPS = 64
 
 
@@ -48,6 +48,11 @@ class Store(NamedTuple):
     value: Expr
 
 
+class Accumulator(NamedTuple):
+    state: list[tuple[Expr, Expr, Expr]]  # each variable, its first value and its next; update them in this order
+    result: Expr
+
+
 class Fold(NamedTuple):
     """Combines `value` over all the columns. After the sweep, the variable `name` holds the result."""
 
@@ -58,10 +63,20 @@ class Fold(NamedTuple):
     identity: Any
     rounds: bool
 
-    def dtype(self, steps: int) -> str:
-        """What to accumulate in, for a lane that takes `steps` values."""
-        too_long = self.rounds and self.value.dtype == "float32" and steps > MAX_NARROW_STEPS
-        return "float64" if too_long else self.value.dtype
+    def accumulator(self, steps: int) -> Accumulator:
+        """How a lane that takes `steps` values keeps its share, as accurately as a pairwise sum would."""
+        is_long = self.rounds and self.value.is_float and steps > MAX_NARROW_STEPS
+        total = variable(self.name.replace("acc_", "mine_", 1), "float64" if is_long else self.value.dtype)
+        value, start = cast(self.value, total.dtype), constant(self.identity, total.dtype)
+        following = self.combine(total, value)
+        if not (is_long and self.value.dtype == "float64" and following.op == "add"):
+            return Accumulator([(total, start, following)], total)
+        # There is no wider type, so what each addition rounds away is summed apart.
+        lost, taken = variable(self.name.replace("acc_", "lost_", 1), "float64"), following - total
+        error = (total - (following - taken)) + (value - taken)
+        return Accumulator(
+            [(lost, start, lost + error), (total, start, following)], select(lost.equals(lost), total + lost, total)
+        )
 
 
 Statement: TypeAlias = Load | Let | Store | Fold

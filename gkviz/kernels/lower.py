@@ -112,7 +112,7 @@ class _Lowering:
     def _name(self, prefix: str, node: Node) -> str:
         """Unique, and by its prefix or its form (`Exp_1`) no keyword, macro or function of C."""
         name = identifier(node.name or "constant")
-        if not prefix and not re.fullmatch(r"(?!shared|mine)[A-Za-z]*[a-z][A-Za-z0-9]*_\d\w*(?<!_pack)", name):
+        if not prefix and not re.fullmatch(r"(?!shared|mine|lost)[A-Za-z]*[a-z][A-Za-z0-9]*_\d\w*(?<!_pack)", name):
             prefix = "v_"
         stem = name = prefix + name
         while name in self.names:

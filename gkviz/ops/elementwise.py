@@ -134,10 +134,23 @@ def _floor_divide(a: Expr, b: Expr) -> Expr:
     quotient = (a - remainder) / b if a.is_float else a / _safe_divisor(b)
     quotient = select(_signs_differ(remainder, b), quotient - 1, quotient)
     if not a.is_float:
-        return select(b.equals(0), 0, select(b.equals(-1), -a, quotient) if a.is_signed else quotient)
+        return _guarded(a, b, quotient)
     whole = call("floor", quotient)  # the quotient is within rounding of a whole number
     nearest = select(quotient - whole > 0.5, whole + 1, whole)
     return select(b.equals(0), a / b, select(quotient.equals(0), call("copysign", a.like(0), a / b), nearest))
+
+
+def divide(a: Array, b: Array) -> Array:
+    """Integers that are declared to give an integer divide as in C."""
+    return np.divide(a, b) if a.dtype.kind == "f" else np.floor_divide(a - np.fmod(a, b), b)
+
+
+def _divide(a: Expr, b: Expr) -> Expr:
+    return a / b if a.is_float else _guarded(a, b, a / _safe_divisor(b))
+
+
+def _guarded(a: Expr, b: Expr, quotient: Expr) -> Expr:
+    return select(b.equals(0), 0, select(b.equals(-1), -a, quotient) if a.is_signed else quotient)
 
 
 def power(a: Array, b: Array) -> Array:
@@ -194,7 +207,7 @@ TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42
 _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
 _define("Mul", np.multiply, operator.mul, "Muls")
-_define("RealDiv", np.divide, operator.truediv, "Div", "Divs", typing=FLOATING, positive=(1,))
+_define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,))
 _define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,))
 _define("FloorMod", np.remainder, _floor_remainder, positive=(1,))
 _define("Mod", np.fmod, _truncated_remainder, positive=(1,))
@@ -226,13 +239,13 @@ _maths("Cos", np.cos, "cos")
 _maths("Tan", np.tan, "tan")
 _maths("Sinh", np.sinh, "sinh")
 _maths("Cosh", np.cosh, "cosh")
-_maths("Asin", np.arcsin, "asin")
-_maths("ACos", np.arccos, "acos")
+_maths("Asin", np.arcsin, "asin", domain=(-0.9, 0.9))
+_maths("ACos", np.arccos, "acos", domain=(-0.9, 0.9))
 _maths("Atan", np.arctan, "atan")
 _maths("Atan2", np.arctan2, "atan2")
 _maths("Asinh", np.arcsinh, "asinh")
-_maths("Acosh", np.arccosh, "acosh", positive=(0,))
-_maths("Atanh", np.arctanh, "atanh")
+_maths("Acosh", np.arccosh, "acosh", positive=(0,), domain=(1.0, 3.0))
+_maths("Atanh", np.arctanh, "atanh", domain=(-0.9, 0.9))
 
 _define("Equal", np.equal, Expr.equals, typing=COMPARISON)
 _define("NotEqual", np.not_equal, Expr.differs, typing=COMPARISON)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from gkviz.ir import Attrs, TensorType, Type
@@ -23,11 +24,11 @@ def _joined_type(*parts: TensorType, axis: int) -> TensorType:
     return TensorType(shape, promoted([part.dtype for part in parts]))
 
 
-def _in_range(indices: Array, size: int) -> Array:
+def _in_range(indices: Array, size: int, from_end: bool = True) -> Array:
     """CuPy wraps stray indices around silently, so they are checked here."""
     require(indices.dtype.kind in "iu", "its indices are not integers")
     for extreme in (int(indices.min()), int(indices.max())) if indices.size else ():
-        require(-size <= extreme < size, f"the index {extreme} is out of range for an axis of size {size}")
+        require(-size * from_end <= extreme < size, f"the index {extreme} is out of range for an axis of size {size}")
     return indices
 
 
@@ -36,9 +37,21 @@ def _coordinates(x: Array, indices: Array) -> tuple[Array, ...]:
 
 
 def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
-    total = x.copy()
-    xp.add.at(total, _coordinates(x, indices), updates)
-    return total
+    """The updates for each place are summed pairwise. Atomic adds would give another result on each run."""
+    places = xp.zeros(indices.shape[:-1], "int64")
+    for size, coordinate in zip(x.shape, _coordinates(x, indices), strict=False):
+        places = places * size + coordinate.astype("int64") % size
+    total = x.reshape(math.prod(x.shape[: indices.shape[-1]]), math.prod(x.shape[indices.shape[-1] :])).copy()
+    order = xp.argsort(places.ravel(), kind="stable")
+    places, sums = places.ravel()[order], updates.reshape(places.size, total.shape[1])[order]
+    while True:
+        rank = xp.arange(places.size) - xp.searchsorted(places, places)  # among those for the same place
+        odd = xp.flatnonzero(rank % 2)
+        if not odd.size:
+            total[places] += sums.astype(total.dtype, copy=False)
+            return total.reshape(x.shape)
+        sums[odd - 1] += sums[odd]
+        places, sums = places[rank % 2 == 0], sums[rank % 2 == 0]
 
 
 def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
@@ -49,7 +62,7 @@ def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> Te
 
 def _segment_sum(xp: Any, x: Array, ids: Array, num_segments: int) -> Array:
     total = xp.zeros((num_segments, *x.shape[ids.ndim :]), x.dtype)
-    return _scatter_add(xp, total, ids[..., None], x)
+    return _scatter_add(xp, total, _in_range(ids, num_segments, from_end=False)[..., None], x)
 
 
 def _segment_type(x: TensorType, ids: TensorType, num_segments: int) -> TensorType:

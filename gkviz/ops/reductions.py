@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -58,7 +59,10 @@ class Reduce(Op):
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
         dtype = "bool" if self.logical else "float64" if result.dtype in FLOATS else result.dtype
-        return self.numpy.reduce(operands[0].astype(dtype), attrs["axis"], dtype)
+        x, axes = operands[0], attrs["axis"]
+        # NumPy sums pairwise only along memory, so the axes to reduce are put last.
+        rows = np.moveaxis(x, axes, range(x.ndim - len(axes), x.ndim)).astype(dtype, order="C")
+        return self.numpy.reduce(rows.reshape(result.size, math.prod(x.shape[axis] for axis in axes)), 1, dtype)
 
 
 def _limit(end: int) -> Callable[[str], Any]:

@@ -46,6 +46,7 @@ class Op:
     normalise: Normalise = lambda attrs, types, result: attrs
     # For `random_inputs`: operands that must be positive, or that index the first operand.
     positive: tuple[int, ...] = ()
+    domain: tuple[float, float] | None = None  # where its operand lies, if being positive is not enough
     index_limit: Callable[[Types, Attrs], int] | None = None
 
     def __post_init__(self) -> None:

@@ -16,16 +16,16 @@ from gkviz.program.effects import Effects, order_accesses
 def order_effects(editor: Editor) -> None:
     module = editor.snapshot()
     effects = Effects(module)
+    monads = loads = 0
     for body in module.bodies:
         sequence = module.order(body.id)
-        monads = strip_monads(editor, sequence)
-        loads = _drop_needless_loads(editor, module, effects, sequence)
+        monads += strip_monads(editor, sequence)
+        loads += _drop_needless_loads(editor, module, effects, sequence)
         order_accesses(editor, effects, body.id, sequence)
-        if editor.has_changes:
-            edges = sum(len(node.after) for node in editor.members(body.id) if node.kind is not Kind.RETURN)
-            gone = f"{count(monads, 'monad node')} and {count(loads, 'load')}"
-            sentence = f"Replaced {gone} of {body.name} by {count(edges, 'ordering edge')}."
-            editor.record("order_effects", [body.name], "changed", sentence)
+    if editor.has_changes:
+        edges = sum(len(node.after) for node in editor.nodes.values() if node.kind is not Kind.RETURN)
+        gone = f"{count(monads, 'monad node')} and {count(loads, 'load')}"
+        editor.record("order_effects", (), "changed", f"Replaced {gone} by {count(edges, 'ordering edge')}.")
 
 
 def strip_monads(editor: Editor, sequence: Sequence[Node]) -> int:

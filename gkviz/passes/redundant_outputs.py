@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gkviz.ir import Editor, Kind, Node, TupleType
+from gkviz.ir import Editor, Node, TupleType
 from gkviz.ir.calls import getitem, make_tuple, set_results
 from gkviz.ir.words import count, listing
 from gkviz.program.effects import has_effect
@@ -41,10 +41,8 @@ def _readers(editor: Editor, call: Node) -> list[Node]:
 
 def _index(editor: Editor, user: Node) -> int | None:
     """Which output a user takes, if it is a getitem with a constant, valid index."""
-    if user.op != "TupleGetItem" or editor[user.inputs[1]].kind is not Kind.CONSTANT:
-        return None
-    index = int(editor[user.inputs[1]].value)
-    return index if 0 <= index < len(editor.results(editor[user.inputs[0]].inputs[0])) else None
+    index = editor.item_index(user)
+    return index if index is not None and index < len(editor.results(editor[user.inputs[0]].inputs[0])) else None
 
 
 def _getitems(editor: Editor, call: Node) -> list[tuple[int, Node]]:

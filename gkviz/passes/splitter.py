@@ -64,7 +64,7 @@ def _open_clusters(editor: Editor) -> OpGraph:
     for body in module.bodies:
         sequence = sequences[body.id] = []
         for node in module.order(body.id):
-            if not module.calls_kernel(node) or len(node.inputs) - 1 != len(module.params(node.inputs[0])):
+            if not module.calls_kernel(node):
                 sequence.append(node.id)
                 continue
             kernel = editor[node.inputs[0]]
@@ -124,7 +124,7 @@ def _build(editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, 
     # As in MindSpore, each kernel takes the items that it needs from a tuple for itself.
     for used in dict.fromkeys(used for op in ops for used in op.inputs):
         item = editor[used]
-        is_kernel_item = item.op == "TupleGetItem" and editor.calls_kernel(editor[item.inputs[0]])
+        is_kernel_item = editor.item_index(item) is not None and editor.calls_kernel(editor[item.inputs[0]])
         if is_kernel_item and any(user.name not in names for user in editor.users(used)):
             own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
             for op in ops:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -35,7 +35,10 @@ class Plan:
     areas: tuple[Area, ...]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "areas", tuple(self.areas))
+        areas = tuple(self.areas) if isinstance(self.areas, Iterable) else (None,)
+        if not all(isinstance(area, Area) for area in areas):
+            raise PlanError("a Plan takes a list of Areas, as in Plan([Area(['Exp_1', 'Add_1'])])")
+        object.__setattr__(self, "areas", areas)
 
     @cached_property
     def home(self) -> Mapping[str, int]:

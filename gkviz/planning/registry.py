@@ -21,6 +21,8 @@ PlannerLike: TypeAlias = str | Planner | Callable[[str, str], str | None]
 
 
 def _maker(planner: PlannerLike) -> Any:
+    if isinstance(planner, type):
+        raise InputError(f"a planner is an instance; write {planner.__name__}()")
     if isinstance(planner, Planner):
         return None
     if callable(planner):
@@ -43,3 +45,12 @@ def make_planner(planner: PlannerLike, **flags: Any) -> Planner:
         return planner
     made: Planner = ProtocolPlanner(planner, **flags) if callable(planner) else PLANNERS[planner](**flags)
     return made
+
+
+def with_flags(planner: Any, **flags: Any) -> Planner:
+    """A planner like this one, with some flags changed."""
+    known = {field.name for field in dataclasses.fields(planner)} if dataclasses.is_dataclass(planner) else set()
+    for flag in flags.keys() - known:
+        raise InputError(f"the {planner.name} planner has no flag {flag!r}")
+    changed: Planner = dataclasses.replace(planner, **flags)
+    return changed

@@ -45,12 +45,13 @@ def checked_array(name: str, value: Any, type_: TensorType) -> Array:
             raise InputError(f"the input {name} should be a {type_}: {error}") from None
     if not type_.admits(value.shape) or dtype_name(value.dtype) != type_.dtype:
         raise InputError(f"the input {name} should be a {type_}, and is a {TensorType.of(value)}")
-    return value
+    return value if value.dtype.isnative else value.astype(type_.dtype)
 
 
 def _require_writable(name: str, given: Any, arrays: Mapping[str, Array]) -> None:
-    if not (is_cupy(given) or (isinstance(given, np.ndarray) and given.flags.writeable)):
-        raise InputError(f"the program writes into {name}, so it must be a writable array")
+    if not (is_cupy(given) or (isinstance(given, np.ndarray) and given.flags.writeable and given.dtype.isnative)):
+        raise InputError(f"the program writes into {name}, so it must be a writable array in native byte order")
     for other, array in arrays.items():
-        if other != name and is_cupy(array) == is_cupy(given) and np.shares_memory(given, array):
+        near = other != name and is_cupy(array) == is_cupy(given) and np.may_share_memory(given, array)
+        if near and np.shares_memory(given, array):
             raise InputError(f"the program writes into {name}, so it must not share memory with {other}")

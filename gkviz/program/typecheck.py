@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gkviz.ir import InputError, Kind, Module, Node, TensorType, TupleType, Type, VerifyError
+from gkviz.ir import InputError, Module, Node, TensorType, TupleType, Type, VerifyError
 from gkviz.ir.types import ITEMSIZE, tensors_in
 from gkviz.ir.verify import verify_structure
 from gkviz.ops import OPS
@@ -24,12 +24,7 @@ def verify(module: Module) -> None:
                 raise VerifyError(str(error).removeprefix("cannot run ")) from None
         elif node.op == "MakeTuple":
             _require_agreement(node, "its items", TupleType(tuple(types)), node.type)
-        elif (
-            node.op == "TupleGetItem"
-            and isinstance(types[0], TupleType)
-            and module[node.inputs[1]].kind is Kind.CONSTANT
-        ):
-            index = int(module[node.inputs[1]].value)
+        elif (index := module.item_index(node)) is not None and isinstance(types[0], TupleType):
             if index >= len(types[0].items):
                 raise VerifyError(f"{node.name}: it takes item {index} of a tuple of {len(types[0].items)}")
             _require_agreement(node, f"item {index}", types[0].items[index], node.type)

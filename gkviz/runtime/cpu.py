@@ -89,7 +89,8 @@ class Cpu(Device):
 
         return launch
 
-    def measure(self, run: Callable[[], object], cold: bool) -> float:
+    def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
+        restore()
         if cold:  # each thread empties its own core's cache too
             mine, *others = np.array_split(_ballast(), self.threads)
             futures = [self._workers.submit(part.max) for part in others]

@@ -92,12 +92,13 @@ class Cuda(Device):
     def free_memory(self) -> int:
         return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
 
-    def measure(self, run: Callable[[], object], cold: bool) -> float:
+    def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
         """The GPU is kept busy while Python queues the work, so the events enclose no host time."""
         cuda = self.cupy.cuda
         begun = time.perf_counter()
         run()
         queueing = time.perf_counter() - begun
+        restore()
         if cold:
             self._ballast = self.cupy.empty(FLUSH_BYTES, np.uint8) if self._ballast is None else self._ballast
             self._ballast.fill(0)

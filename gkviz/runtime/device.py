@@ -53,6 +53,6 @@ class Device:
     def free_memory(self) -> int:
         return host_memory()
 
-    def measure(self, run: Callable[[], object], cold: bool) -> float:
-        """The seconds that the device spends on one call of `run`."""
+    def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
+        """The seconds that the device spends on one call of `run`, which directly follows one of `restore`."""
         raise InputError(f"{self.name} checks kernels and is never timed; time on cpu or cuda")

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.ir import Module, Node, TensorType
-from gkviz.ir.types import Array
+from gkviz.ir import Kind, Module, Node, TensorType
+from gkviz.ir.types import Array, nbytes
 from gkviz.kernels.kernel import kernels_in
+from gkviz.ops import OPS
+from gkviz.ops.views import is_reshape
 from gkviz.program.arguments import is_cupy
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
+from gkviz.program.memory import require_memory
 from gkviz.runtime.device import Device
 from gkviz.runtime.runner import KernelRunner, buffers
 
@@ -31,12 +34,14 @@ class Executable:
             # What is sure to run is compiled now, so that it cannot fail after an input was written.
             if node.graph == module.entry and all(isinstance(type_, TensorType) and type_.static for type_ in types):
                 runner.compiled(types)
+        self._peak = _peak_bytes(module)
         self._interpreter = Interpreter(module, self._bind, self._place)
 
     def __call__(
         self, arguments: Sequence[Array], launch: Callable[[Sequence[Array]], list[Array]], as_cupy: bool
     ) -> tuple[Array, ...]:
         """Run on the caller's arrays. `launch` is `on_device`, or something that does the same."""
+        require_memory(self._peak, "the tensors of this run", self.device.free_memory)
         placed = [self.device.put(array) for array in arguments]
         outputs = launch(placed)
         for i in self.written:
@@ -62,6 +67,21 @@ class Executable:
             self._constants.append(self.device.put(value))
             return self._constants[-1]
         return tuple(map(self._place, value)) if type(value) is tuple else value
+
+
+def _peak_bytes(module: Module) -> int:
+    """The most memory that the results of the entry's kernels take at one time."""
+    alive: dict[int, int] = {}
+    total = peak = 0
+    for node in reversed(module.order(module.entry)):
+        for operand in module.operands(node):
+            source = module[operand.inputs[0]] if operand.op == "TupleGetItem" and operand.inputs else operand
+            allocates = source.kind is Kind.CALL or (source.op in OPS and not is_reshape(OPS[source.op]))
+            if allocates and source.id not in alive:
+                total += alive.setdefault(source.id, nbytes(source.type))
+        peak = max(peak, total)
+        total -= alive.pop(node.id, 0)
+    return peak
 
 
 def to_host(array: Array) -> Array:

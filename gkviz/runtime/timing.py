@@ -52,9 +52,12 @@ def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Tim
     def once(subject: Subject, state: Sequence[Array]) -> float:
         if cache == "warm" and len(subjects) > 1:
             subject.run()
-        for array, original in zip(subject.state, state, strict=True):
-            array[...] = original
-        return device.measure(subject.run, cache == "cold")
+
+        def restore() -> None:
+            for array, original in zip(subject.state, state, strict=True):
+                array[...] = original
+
+        return device.measure(subject.run, restore, cache == "cold")
 
     def one_round() -> list[float]:
         return list(map(once, subjects, saved))

@@ -17,7 +17,7 @@ from gkviz.frontends.files import load
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
 from gkviz.planning import Plan, Planner
-from gkviz.planning.registry import PLANNERS
+from gkviz.planning.registry import PLANNERS, with_flags
 from gkviz.program import Program
 from gkviz.runtime import cuda
 from gkviz.ui import bundle, inlining_tab, kernels_tab, passes_tab, split_tab, timing_tab
@@ -58,7 +58,7 @@ class Explorer(anywidget.AnyWidget):
         tabs: Sequence[str] = TABS,
         **flags: Any,
     ) -> None:
-        for name in (*tabs, tab or tabs[0]):
+        for name in (*(tabs or [""]), tab or "passes"):
             if name not in TABS:
                 raise not_one_of("tab", name, TABS)
         compilation = _compiled(source, planner, flags)
@@ -182,7 +182,9 @@ class Explorer(anywidget.AnyWidget):
 
 def _compiled(source: Any, planner: str | Planner | None, flags: dict[str, Any]) -> Compilation:
     if isinstance(source, Compilation):
-        return source.with_planner(planner or source.planner.name, **flags) if planner or flags else source
+        if planner:
+            return source.with_planner(planner, **flags)
+        return source.with_planner(with_flags(source.planner, **flags)) if flags else source
     if source is None:
         source, planner = samples.sample(), planner or "mindspore"
     elif isinstance(source, str | os.PathLike):

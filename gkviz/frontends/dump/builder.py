@@ -12,7 +12,8 @@ from gkviz.frontends.dump.lines import Block, Dump, Statement, at_line, cut
 from gkviz.frontends.normalise import canonical_name, normalise
 from gkviz.ir import MONAD, UNKNOWN, Editor, Kind, Module, Node, TensorType, TupleType, Type, Written
 from gkviz.ir.calls import make_tuple
-from gkviz.ir.errors import LineError
+from gkviz.ir.errors import LineError, VerifyError
+from gkviz.ir.verify import verify_structure
 
 DIALECT = "dump"
 _MONADS = ("U", "IO", "UMonad[U]", "IOMonad[IO]")
@@ -44,11 +45,11 @@ class _Builder:
         if dump.entry not in self.graphs:
             raise LineError(dump.last_line, f"the file ends before its entry graph, @{dump.entry}; it looks truncated")
         editor.entry = self.graphs[dump.entry]
-        linked = []
+        linked = {}
         for block in dump.blocks:
             for statement in block.statements:
                 with at_line(statement.line):
-                    linked.append(self._link(self.graphs[block.name], statement))
+                    linked[self._link(self.graphs[block.name], statement)] = statement.line
         for node_id in linked:
             node = editor[node_id]
             types = tuple(operand.type for operand in editor.operands(node))
@@ -62,6 +63,15 @@ class _Builder:
                 editor.update(node_id, type=TupleType(types))  # the back end's own line can be wrong
             elif node.written:
                 self._normalise(node)
+        try:
+            verify_structure(editor.snapshot())
+        except VerifyError as error:
+            lines = (
+                (linked[node.id] for node in (editor[error.node], *editor.users(error.node)) if node.id in linked)
+                if error.node
+                else ()
+            )
+            raise LineError(next(iter(lines), 1), str(error)) from None
         editor.remove_unreachable()
         return editor.snapshot()
 

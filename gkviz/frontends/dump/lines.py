@@ -61,7 +61,7 @@ class Dump:
 def at_line(line: int) -> Iterator[None]:
     try:
         yield
-    except (ValueError, OverflowError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise LineError(line, str(error)) from None
 
 

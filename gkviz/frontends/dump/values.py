@@ -12,7 +12,7 @@ import numpy as np
 
 from gkviz.ir import FUNCTION, MONAD, UNKNOWN, OtherType, TensorType, TupleType, Type
 from gkviz.ir.errors import MAX_NESTING, MAX_NODES
-from gkviz.ir.types import ITEMSIZE
+from gkviz.ir.types import ITEMSIZE, numpy_dtype
 
 _DTYPES = {"BFloat16": "bfloat16", "BF16": "bfloat16", "Bool": "bool"}
 for _name in ITEMSIZE:
@@ -112,7 +112,7 @@ def literal(text: str, type_: Type) -> Any:
     if not isinstance(value, int | float):
         return value
     if wrapped := _WRAPPED.fullmatch(text):
-        return np.array(value, _DTYPES[wrapped[1]])
+        return np.array(value, numpy_dtype(_DTYPES[wrapped[1]]))
     if isinstance(type_, TensorType) and type_.dtype in ITEMSIZE:
         return np.array(value, type_.dtype)
     return np.array(value, "float32" if isinstance(value, float) else None)

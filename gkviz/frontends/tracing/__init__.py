@@ -1,6 +1,7 @@
 """Tracing plain NumPy functions into programs."""
 
 from gkviz.frontends.tracing import numpy_api  # noqa: F401  (registers NumPy's functions)
-from gkviz.frontends.tracing.functions import cond, function, switch, trace, while_loop
+from gkviz.frontends.tracing.control_flow import cond, switch, while_loop
+from gkviz.frontends.tracing.functions import function, trace
 
 __all__ = ["cond", "function", "switch", "trace", "while_loop"]

@@ -105,6 +105,8 @@ def _count(a: Tensor, axis: Any) -> int:
 
 @traces(np.mean)
 def _mean(a: Tensor, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
+    if dtype is not None and np.dtype(dtype).kind in "biu":
+        raise refusal("a mean in an integer dtype cannot be traced; take the mean, and convert it with astype")
     x = _as_floats(a, dtype)
     return x.then("ReduceMean", axis=_axes(a, axis), keep_dims=keepdims) if _axes(a, axis) else x.copy()
 
@@ -125,7 +127,9 @@ def _std(a: Tensor, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepd
 
 def _promoted(values: Sequence[Any]) -> list[Tensor]:
     operands = [value if type(value) in (int, float) else lift(value) for value in values]
-    dtype = np.result_type(*(x.dtype if isinstance(x, Tensor) else x for x in operands))
+    dtype = np.result_type(
+        *((x.promotes_as() if x.is_python else x.dtype) if isinstance(x, Tensor) else x for x in operands)
+    )
     return [lift(operand, dtype) for operand in operands]
 
 
@@ -137,6 +141,10 @@ def _where(condition: Any, x: Any, y: Any) -> Tensor:
 @traces(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = (a_min if min is None else min), (a_max if max is None else max)
+    if lift(a).dtype.kind in "iu":  # a Python bound beyond the dtype's range clips nothing
+        limits = np.iinfo(lift(a).dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
     raised = lift(a) if low is None else np.maximum(lift(a), low)
     return raised.copy() if high is None and low is None else raised if high is None else np.minimum(raised, high)
 

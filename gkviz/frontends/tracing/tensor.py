@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 import weakref
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
 from gkviz.frontends.tracing.recorder import Recorder, active, refusal
 from gkviz.ir import Kind, Node
-from gkviz.ir.types import ITEMSIZE
+from gkviz.ir.types import ITEMSIZE, numpy_dtype
 from gkviz.ops.views import slice_settings
 
 # Filled by `numpy_api`. Ufuncs go by name, so that SciPy's need no import.
 UFUNCS: dict[str, Callable[..., Tensor]] = {}
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _REDUCING = {"add": np.sum, "multiply": np.prod, "maximum": np.max, "minimum": np.min}
 
 
@@ -26,11 +30,29 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
+def _checked(function: Function) -> Function:
+    """Refuse the arguments that NumPy's version takes and this one does not."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise refusal(f"{function.__name__} cannot be traced with these arguments: {error}") from None
+        return function(*args, **kwargs)
+
+    return cast("Function", checked)
+
+
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, recorder: Recorder, node: Node) -> None:
         self._recorder = recorder
         self._node = node
         self._sharing = [weakref.ref(self)]  # the tensors that would share this one's memory in NumPy
+        # A NumPy scalar is immutable, so `+=` makes a new one. A Python number also adapts to other dtypes.
+        self.is_scalar = False
+        self.is_python = False
 
     @property
     def node(self) -> Node:
@@ -54,35 +76,71 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def size(self) -> int:
         return self._node.tensor.size
 
+    @property
+    def kind(self) -> str:
+        return f"Python {self._python_type.__name__}" if self.is_python else str(self._node.type)
+
+    @property
+    def _python_type(self) -> type:
+        return float if self.dtype.kind == "f" else int
+
+    @property
+    def promotes_as(self) -> Any:
+        """What to give NumPy's promotion rules in its place."""
+        return self._python_type if self.is_python else self.dtype
+
     def then(self, op: str, *others: Tensor, **attrs: Any) -> Tensor:
-        return Tensor(self._recorder, self._recorder.op(op, [x.node for x in (self, *others)], **attrs))
+        result = Tensor(self._recorder, self._recorder.op(op, [x.node for x in (self, *others)], **attrs))
+        result.is_scalar = not result.shape
+        return result
 
     def view(self, op: str, **attrs: Any) -> Tensor:
-        return self.then(op, **attrs).sharing(self)
+        result = self.then(op, **attrs)
+        result.is_scalar = False
+        return result if self.is_scalar else result._share_with(self)
 
-    def sharing(self, other: Tensor) -> Tensor:
-        if self._sharing is not other._sharing:
-            self._sharing = other._sharing
-            self._sharing.append(weakref.ref(self))
+    def standing_for(self, others: Sequence[Tensor]) -> Tensor:
+        """Become what NumPy would see if this were one of `others`, as a function's parameter or result is."""
+        self.is_scalar, self.is_python = all(x.is_scalar for x in others), all(x.is_python for x in others)
+        for other in others:
+            self._share_with(other)
         return self
 
-    def astype(self, dtype: Any, copy: bool = True) -> Tensor:
-        if self.dtype == np.dtype(dtype):
-            return self.copy() if copy else self
-        return self.then("Cast", dst_type=np.dtype(dtype).name)
+    def _share_with(self, other: Tensor) -> Tensor:
+        if self._sharing is not other._sharing:
+            other._sharing[:] = [member for member in other._sharing + self._sharing if member() is not None]
+            for tensor in [member() for member in self._sharing]:
+                if tensor is not None:
+                    tensor._sharing = other._sharing
+        return self
 
+    @_checked
+    def astype(self, dtype: Any, copy: bool = True) -> Tensor:
+        if self.dtype == (wanted := numpy_dtype(dtype)) and not self.is_python:
+            return self.copy() if copy else self
+        return self.then("Cast", dst_type=wanted.name)
+
+    @_checked
     def copy(self) -> Tensor:
         return self.then("Load")
 
+    @_checked
     def reshape(self, *shape: Any) -> Tensor:
         return self.view("Reshape", shape=shape[0] if len(shape) == 1 else shape)
 
+    @_checked
     def transpose(self, *axes: Any) -> Tensor:
         perm = axes[0] if len(axes) == 1 else axes or None
         return self.view("Transpose", perm=range(self.ndim)[::-1] if perm is None else perm)
 
+    @_checked
     def flatten(self) -> Tensor:
         return self.reshape(-1).copy()
+
+    def __pow__(self, other: Any) -> Any:
+        # NumPy's operator takes this shortcut, which differs from a power at -0.0 and -inf.
+        is_root = type(other) is float and other == 0.5 and self.dtype.kind == "f" and not self.is_scalar
+        return np.sqrt(self) if is_root else np.power(self, other)
 
     T = property(transpose)
     mT = property(lambda self: np.swapaxes(self, -1, -2))
@@ -102,7 +160,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         ]
         if all(item is None or item is ... or item == slice(None) for item in basic):
             return self.reshape(np.broadcast_to(0, self.shape)[key].shape)
-        return self.view("StridedSlice", **slice_settings(basic))
+        is_element = len(basic) == self.ndim and all(isinstance(item, int) for item in basic)
+        return (self.then if is_element else self.view)("StridedSlice", **slice_settings(basic))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not all(item is ... or (isinstance(item, slice) and item == slice(None)) for item in np.index_exp[key]):
@@ -130,11 +189,13 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         if method == "reduce" and name in _REDUCING:
             result: Tensor = _REDUCING[name](*inputs, **{"axis": 0, **kwargs})  # type: ignore[operator]
         elif method == "__call__" and name in UFUNCS and not kwargs:
-            result = UFUNCS[name](*_resolved(ufunc, inputs))
+            operands = [lift(x) if isinstance(x, Tensor) or type(x) not in (int, float) else x for x in inputs]
+            result = UFUNCS[name](*_resolved(ufunc, operands))
+            result.is_python = result.dtype.kind in "if" and all(getattr(x, "is_python", True) for x in operands)
         else:
             spelled = name if method == "__call__" else f"{name}.{method}"
             raise _untraceable(f"{spelled}({', '.join(f'{key}=' for key in kwargs)})")
-        if out is None:
+        if out is None or getattr(out, "is_scalar", False):
             return result
         if not isinstance(out, Tensor):
             raise refusal("a traced tensor cannot be written into a plain array; write x = x + y")
@@ -162,9 +223,9 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         raise refusal("a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop")
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise refusal("a traced tensor has no value to convert; pass the tensor itself to NumPy's functions")
+        raise refusal("a traced tensor has no value to convert; if it indexes a plain array, make that array an input")
 
-    __float__ = __int__ = __index__ = item = tolist = __array__
+    __float__ = __int__ = __index__ = __round__ = item = tolist = __array__
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -192,15 +253,28 @@ def lift(value: Any, dtype: Any = None) -> Tensor:
         raise refusal(str(error)) from None
     if array.dtype.name not in ITEMSIZE:
         raise refusal(f"a value of the dtype {array.dtype} cannot be traced")
-    return Tensor(recorder, recorder.editor.constant(array))
+    tensor = Tensor(recorder, recorder.editor.constant(array.astype(array.dtype.name, copy=False)))
+    tensor.is_scalar = not array.ndim and not isinstance(value, np.ndarray)
+    tensor.is_python = dtype is None and type(value) in (int, float)
+    return tensor
 
 
-def _resolved(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> list[Tensor]:
+def _resolved(ufunc: np.ufunc, operands: Sequence[Any]) -> list[Tensor]:
     """The operands in the dtypes that NumPy itself would compute in. Python's numbers adapt to the rest."""
-    inputs = tuple(x if type(x) in (int, float) else lift(x) for x in inputs)
-    given = tuple(x.dtype if isinstance(x, Tensor) else type(x) for x in inputs)
+    given = tuple(x.promotes_as if isinstance(x, Tensor) else type(x) for x in operands)
+    if all(isinstance(kind, type) for kind in given):
+        given = tuple(map(np.dtype, given))
     try:
-        dtypes = ufunc.resolve_dtypes((*given, None))
+        dtypes = ufunc.resolve_dtypes((*given, None))[:-1]
     except TypeError as error:
         raise refusal(str(error)) from None
-    return [lift(x, dtype) for x, dtype in zip(inputs, dtypes, strict=False)]
+    if ufunc in _COMPARISONS and dtypes[0].kind in "iu":  # NumPy compares integers by value, whatever their dtypes
+        limits = np.iinfo(dtypes[0])
+        if any(
+            kind is int and not (type(x) is int and limits.min <= x <= limits.max)
+            for x, kind in zip(operands, given, strict=True)
+        ):
+            dtypes = tuple(np.dtype("uint64" if kind == np.dtype("uint64") else "int64") for kind in given)
+        if dtypes[0] != dtypes[1]:
+            raise refusal("uint64 cannot be compared with a signed integer here; convert one of them with astype")
+    return [lift(x, dtype) for x, dtype in zip(operands, dtypes, strict=True)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 import re
@@ -12,6 +13,7 @@ from typing import Any
 from gkviz.frontends import composite
 from gkviz.ir import Kind, Module, Node, TensorType
 from gkviz.ir.types import Shape
+from gkviz.ops.meaning import MALFORMED
 from gkviz.ops.table import integers
 from gkviz.planning.planner import Cluster
 
@@ -120,7 +122,8 @@ def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
         )
         if op.pattern is Pattern.REDUCE:
             attrs = node.written.attrs if node.written and from_json and "axis" in node.written.attrs else node.attrs
-            op.axis = integers(attrs.get("axis"))
+            with contextlib.suppress(*MALFORMED):  # reported if the op is ever run
+                op.axis = integers(attrs.get("axis"))
         if Pattern.ELEMWISE <= op.pattern <= Pattern.REDUCE:
             op.shape = (1,) * (max((len(operand.shape) for operand in operands), default=0) - len(op.shape)) + op.shape
         for operand in operands:

@@ -1,0 +1,87 @@
+"""Branches and loops, which work on traced tensors and on plain arrays alike."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gkviz.frontends.tracing.graphs import Traced, call, fill, keep, unpack
+from gkviz.frontends.tracing.recorder import Recorder, active, refusal
+from gkviz.frontends.tracing.tensor import Tensor, lift
+from gkviz.ir import FUNCTION, TupleType
+
+
+def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any) -> Any:
+    """`if_true(*operands)` if the one-element `condition` holds, else `if_false(*operands)`."""
+    if not isinstance(condition, Tensor):
+        return (if_true if condition else if_false)(*operands)
+    recorder, branches = _branches(condition, [if_true, if_false], operands)
+    chosen = recorder.host("Switch", [condition.node, *(branch.function for branch in branches)], FUNCTION)
+    return call(recorder, chosen, branches)
+
+
+def switch(index: Any, functions: Sequence[Callable[..., Any]], *operands: Any) -> Any:
+    """`functions[index](*operands)`."""
+    if not isinstance(index, Tensor):
+        return functions[np.asarray(index).item()](*operands)
+    recorder, branches = _branches(index, functions, operands)
+    table = recorder.host("MakeTuple", [branch.function for branch in branches], TupleType((FUNCTION,) * len(branches)))
+    return call(recorder, recorder.host("switch_layer", [index.node, table], FUNCTION), branches)
+
+
+def _branches(
+    selector: Tensor, bodies: Sequence[Callable[..., Any]], operands: Sequence[Any]
+) -> tuple[Recorder, list[Traced]]:
+    if selector.node.tensor.size != 1:
+        raise refusal(f"a branch is chosen by one element, not by a {selector.node.type}; use np.where")
+    recorder = active.get()
+    assert recorder
+    branches = [keep(recorder, body, {}, operands, {}) for body in bodies]
+    types = [recorder.editor.output(branch.function.id).type for branch in branches]
+    if len(set(types)) != 1:
+        raise refusal(f"every branch must give the same types, and these give {' and '.join(map(str, types))}")
+    return recorder, branches
+
+
+def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: Any) -> Any:
+    """Replace `state` by `body(*state)` while `condition(*state)` holds. One value of state needs no tuple."""
+
+    def advance(values: Sequence[Any]) -> tuple[Any, ...]:
+        result = body(*values)
+        return (result,) if len(state) == 1 else tuple(result)
+
+    def finish(values: Sequence[Any]) -> Any:
+        return values[0] if len(state) == 1 else tuple(values)
+
+    if (recorder := active.get()) is None:
+        while condition(*state):
+            state = advance(state)
+        return finish(state)
+
+    # As in MindSpore, a header chooses between the body, which calls the header again, and the exit.
+    start = [lift(value) for value in state]
+    types = tuple(value.node.type for value in start)
+    header = recorder.editor.function("while", {"is_while_header": 1})
+
+    def loop(*values: Tensor) -> Any:
+        def turn() -> Any:
+            following = [lift(value) for value in advance(values)]
+            before, after = (", ".join(value.kind for value in group) for group in (start, following))
+            if before != after:
+                raise refusal(f"a loop's body must keep the types of its state, ({before}), and this gives ({after})")
+            again = recorder.call(
+                [header, *(x.node for x in following)], types[0] if len(state) == 1 else TupleType(types)
+            )
+            return unpack(recorder, again, ([value] for value in following))
+
+        def leave() -> Any:
+            return finish(values)
+
+        return cond(lift(condition(*values)), turn, leave)
+
+    traced = fill(recorder, header.id, loop, inspect.signature(loop).bind(*start))
+    recorder.functions[header.id] = header
+    return call(recorder, header, [traced])
