@@ -65,7 +65,7 @@ def _step(rng, values, depth):
     if how == "case":
         return gkviz.switch((seen[1].reshape(-1)[0] > 0.123).astype("int32"), [np.abs, body], x)
     if how == "loop":
-        return gkviz.while_loop(lambda i, v: i < 2, lambda i, v: (i + 1, body(v)), 0, x)[1]
+        return gkviz.while_loop(lambda i, v: i < 2, lambda i, v: (i + 1, body(v)), 0, x)[1].copy()
     if how == "tuple":
         first, second = gkviz.function(lambda v: (body(v), v * 2))(x)
         return first - second

@@ -24,7 +24,7 @@ def assert_every_view_is_drawn(compilation, most=50):
 
 @pytest.mark.parametrize("name", gkviz.samples().name)
 def test_every_view_of_every_sample(name):
-    assert_every_view_is_drawn(gkviz.compile(gkviz.sample(name)))
+    assert_every_view_is_drawn(gkviz.explore(gkviz.sample(name)).compilation)
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,46 @@ def test_a_loop_of_100_000_turns_needs_no_deep_stack():
 
     compilation = gkviz.compile(gkviz.trace(count, np.float32(0)))
     assert compilation.run({"x": 0.0}, "cpu") == (100_000,)
+
+
+def test_a_decided_site_can_be_changed_and_the_rest_replayed():
+    compilation = gkviz.compile(dump(TWICE.format(flags="")))
+    changed = compilation.with_inlining({"call_1": False})
+    assert outcomes(changed.history[0].decisions) == ["refused", "cloned"]
+    assert outcomes(changed.with_inlining({"call_1": None}).history[0].decisions) == ["cloned", "moved"]
+    with pytest.raises(gkviz.InputError, match="no call site 'call_9'"):
+        compilation.with_inlining({"call_9": True})
+
+
+def test_a_user_can_write_a_criterion():
+    def short_name(site):
+        return len(site.callee.name) < 2
+
+    assert_rewrites(Inliner([[short_name, "unique_use"]]), ONCE.format(flags=""), ONCE_INLINED)
+
+
+def test_a_loop_that_is_a_closure_with_one_use_is_a_direct_parent_call():
+    # The closure is recursive through its caller, which alone names it.
+    text = "main(x): a = @g(x); a\ng(y) defer_inline: b = @h(); b\nh(): e = Exp(y); c = @g(e); c"
+    after = "main(x): a = @g(x); a\ng(y) defer_inline: e = Exp(y); c = @g(e); c"
+    assert "“direct parent call” holds" in assert_rewrites(Inliner.direct(), text, after)[1].sentence
+
+
+FORWARDING = """main(x): a = @use(@w, x); a
+    use(f, v) defer_inline: p = f(v); p
+    w(t) {flags}: q = @g(t); q
+    g(y) defer_inline: b = Exp(y); b"""
+
+
+def test_a_forwarding_function_is_replaced_by_its_callee():
+    assert_rewrites(Inliner(), FORWARDING.format(flags=""), FORWARDING.format(flags="").replace("(@w", "(@g"))
+
+
+@pytest.mark.parametrize("flag", ["defer_inline", "stub", "output_no_recompute", "switch_input", "switch_layer_input"])
+def test_a_flag_keeps_a_forwarding_function(flag):
+    assert_rewrites(Inliner(), FORWARDING.format(flags=flag), FORWARDING.format(flags=flag))
+
+
+def test_a_function_that_is_one_primitive_is_replaced_by_it():
+    text = "main(x, z): a = @g(z, x); b = @h(a, x); b\ng(p, q): s = Sub(p, q); s\nh(u, v): t = Sub(v, u); t"
+    assert_rewrites(Inliner.direct(), text, "main(x, z): a = Sub(z, x); b = @h(a, x); b\nh(u, v): t = Sub(v, u); t")

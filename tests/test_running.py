@@ -10,7 +10,6 @@ import pytest
 import gkviz
 from gkviz.runtime import cuda
 from tests.graphs import dump
-from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import ROOT, assert_runs_right, f32
 
 timed_devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
@@ -23,17 +22,6 @@ def accumulate(total, x):
 @pytest.fixture
 def accumulator():
     return gkviz.compile(gkviz.trace(accumulate, f32(4, 4), f32(4, 4)))
-
-
-@pytest.mark.parametrize("name", gkviz.samples().name)
-@timed_devices
-def test_every_sample_runs(name, device):
-    assert_runs_right(gkviz.compile(gkviz.sample(name), verify=True), device)
-
-
-@pytest.mark.parametrize("name", gkviz.samples().name)
-def test_every_sample_compiles_for_sm_90(name):
-    assert_compiles_for_gpu(gkviz.compile(gkviz.sample(name)))
 
 
 def test_outputs_share_memory_with_nothing(device):

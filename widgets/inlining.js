@@ -2,7 +2,7 @@
 
 import { Canvas } from "./canvas.js";
 import { checksCard } from "./cards.js";
-import { h } from "./dom.js";
+import { h, picker } from "./dom.js";
 
 export class InliningPanel {
   /** @param {import("./app.js").App} app */
@@ -33,6 +33,10 @@ export class InliningPanel {
 
   /** @param {import("./stepper.js").Step} step */
   cards(step) {
-    return [checksCard(step)];
+    const site = step.subjects?.[0];
+    /** @param {string} choice */
+    const choose = (choice) => this.app.attempt(() => this.app.client.ask("override", site, choice));
+    const menu = step.override && picker("This call site", ["by the rules", "force", "forbid"], step.override, choose);
+    return [menu && h("label.gk-card.gk-override", {}, "This call site", menu), checksCard(step)];
   }
 }

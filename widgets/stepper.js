@@ -10,6 +10,7 @@ import { fill, h, iconButton, reveal } from "./dom.js";
  * @property {string} [group]
  * @property {string} [aside]
  * @property {string} [heading]
+ * @property {string} [override]
  * @property {boolean} [dim]
  * @property {string[]} [log]
  * @property {string[]} [subjects]

@@ -1,6 +1,7 @@
 // The Timing tab: whole plans as a chart, and their kernels as tables.
 
 import { fill, h, picker } from "./dom.js";
+import { supportTable } from "./support.js";
 
 /** @typedef {Record<string, any>} Row a row of `compare` or of `Compilation.time` */
 
@@ -87,7 +88,14 @@ export class TimingPanel {
       this.update(app.model.get("_timings"));
     };
     const settings = [h("label", {}, "device", device), h("label", {}, "cache", cache)];
-    this.element = h("div.gk-panel", {}, h("div.gk-controls", {}, this.button, ...settings, this.#status), this.#results);
+    const support = h("button.gk-secondary", {}, "Support report");
+    support.onclick = () =>
+      app.attempt(async () => {
+        if (this.#results.querySelector(".gk-support")) this.update(app.model.get("_timings"));
+        else fill(this.#results, supportTable((await app.client.get("support")).rows));
+      });
+    const controls = h("div.gk-controls", {}, this.button, ...settings, this.#status, support);
+    this.element = h("div.gk-panel", {}, controls, this.#results);
   }
 
   /** @param {{progress?: string, plans?: Row[], kernels?: {plan: string, rows: Row[]}[]}} timings */

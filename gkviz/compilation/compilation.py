@@ -117,15 +117,16 @@ class Compilation:
         pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(make_planner(planner, **flags)))
         return Compilation(self.program, pipeline, verify=self._verify, done=self.history[:at])
 
-    def with_inlining(self, sites: Mapping[str, bool]) -> Compilation:
-        """Force (True) or forbid (False) the inlining of call sites, by name, and replay all the rest."""
+    def with_inlining(self, sites: Mapping[str, bool | None]) -> Compilation:
+        """Force (True), forbid (False) or leave to the rules (None) some call sites, and replay all the rest."""
         decided = {d.subjects[0] for record in self.history for d in record.decisions if d.decider == INLINER}
         for unknown in sites.keys() - decided:
             raise not_one_of("call site", unknown, sorted(decided))
         pipeline = []
         for one in (record.definition for record in self.history):
             if isinstance(one.run, Inliner):
-                one = replace(one, run=replace(one.run, overrides={**one.run.overrides, **sites}))
+                chosen = {site: bool(on) for site, on in {**one.run.overrides, **sites}.items() if on is not None}
+                one = replace(one, run=replace(one.run, overrides=chosen))
             elif isinstance(one.run, Splitter) and isinstance(one.run.planner, Given):
                 raise PlanError("an edited plan names ops that inlining may change; choose a planner first")
             pipeline.append(one)

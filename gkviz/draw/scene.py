@@ -14,6 +14,7 @@ from gkviz.ir.types import nbytes
 from gkviz.ir.words import count
 from gkviz.ops import OPS
 from gkviz.ops.host import HOST
+from gkviz.program.adapters import CONTROL_FLOW, Adapters
 
 MAX_BOXES = 300
 MAX_DRAWN_INPUTS = 8  # more inputs, or more uses of one, are written into the ops that read them
@@ -92,6 +93,7 @@ class _SheetBuilder:
 
     def __init__(self, module: Module, function: Node, groups: Mapping[str, int]) -> None:
         self.module = module
+        self.adapters = Adapters(module)
         self.sheet = Sheet(function)
         self.stands_for: dict[int, list[int]] = {}  # a kernel's parameters and its call are not drawn themselves
         self.many_inputs = len(function.value.params) > MAX_DRAWN_INPUTS
@@ -145,13 +147,19 @@ class _SheetBuilder:
         self.sheet.edges += (edge for edge in edges.values() if edge.source in boxes)
 
         folded = [operand_text(source) for source in sources if source.id not in boxes]
+        adapter = self.adapters.name(node)
+        word = adapter if adapter in CONTROL_FLOW else "call"
         if module.callee(node):
-            title, folded = f"call {folded[0]}", folded[1:]
+            title, folded = f"{word} {folded[0]}", folded[1:]
+        elif node.kind is Kind.APPLY and adapter != node.op:
+            title = f"{adapter} {node.name}"
         else:
-            title = "item" if item is not None else node.label
+            title = "item" if item is not None else word if adapter in CONTROL_FLOW else node.label
         title = clipped(title) + (f"({clipped(', '.join(folded), 22)})" if folded else "")
         note = "" if node.kind is Kind.RETURN or item is not None else clipped(short(node.type))
-        boxes[node.id] = Box(node, selection_name(module, node), role(node), title, note, group)
+        boxes[node.id] = Box(
+            node, selection_name(module, node), "control" if adapter in CONTROL_FLOW else role(node), title, note, group
+        )
 
 
 def sheets(

@@ -61,9 +61,20 @@ def _bridge(source: Rect, target: Rect, points: list[Point], css: str, ends: str
 
 def _box(box: Box, area: Rect, mark: str, partial: bool) -> str:
     x, y, width, height = area
-    if box.role == "reduce":  # a funnel
-        corners = ((x - 2, y), (x + width + 2, y), (x + width - 6, y + height), (x + 6, y + height))
-        outline = f'<polygon class="shape" points="{" ".join(map(_pair, corners))}"/>'
+    right, bottom, middle = x + width, y + height, y + height / 2
+    polygons = {
+        "reduce": [(x - 2, y), (right + 2, y), (right - 6, bottom), (x + 6, bottom)],
+        "control": [
+            (x - 3, middle),
+            (x + 8, y),
+            (right - 8, y),
+            (right + 3, middle),
+            (right - 8, bottom),
+            (x + 8, bottom),
+        ],
+    }
+    if box.role in polygons:
+        outline = f'<polygon class="shape" points="{" ".join(map(_pair, polygons[box.role]))}"/>'
     else:
         outline = rect(
             area, "shape", {"parameter": height / 2, "return": height / 2, "library": 0, "call": 0}.get(box.role, 5)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import runpy
 import tomllib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gkviz import resources
 from gkviz.frontends.files import load
@@ -17,7 +17,15 @@ if TYPE_CHECKING:
 DEFAULT_SAMPLE = "layernorm"
 
 
-def index() -> dict[str, dict[str, str]]:
+class Sample(Program):
+    """A program, with the options that the explorer opens it under."""
+
+    def __init__(self, program: Program, name: str, options: dict[str, Any]) -> None:
+        super().__init__(program.module, name)
+        self.options = options
+
+
+def index() -> dict[str, dict[str, Any]]:
     return tomllib.loads((resources.folder("sample_graphs") / "index.toml").read_text(encoding="utf-8"))
 
 
@@ -25,7 +33,9 @@ def samples() -> pd.DataFrame:
     """The name of each sample, its file, and what it shows."""
     import pandas as pd
 
-    return pd.DataFrame([{"name": name, **entry} for name, entry in index().items()])
+    return pd.DataFrame(
+        [{"name": name, "file": entry["file"], "shows": entry["shows"]} for name, entry in index().items()]
+    )
 
 
 def sample(name: str = DEFAULT_SAMPLE) -> Program:
@@ -35,4 +45,4 @@ def sample(name: str = DEFAULT_SAMPLE) -> Program:
         raise not_one_of("sample", name, entries)
     file = resources.folder("sample_graphs") / entries[name]["file"]
     program = runpy.run_path(str(file))["program"] if file.suffix == ".py" else load(file)
-    return Program(program.module, name)
+    return Sample(program, name, {"planner": "mindspore", **entries[name].get("options", {})})

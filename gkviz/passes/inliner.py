@@ -110,7 +110,7 @@ class _Run:
         if override is False:
             self._refuse(site, "this call site was forbidden", checks)
         elif closed and not (override and checks[len(gates) - 1].passed):
-            self._refuse(site, closed[-1 if override else 0].value, checks)
+            self._refuse(site, "; ".join(check.value for check in closed), checks)
         elif not met and not override:
             self._refuse(
                 site,

@@ -77,6 +77,22 @@ class ProtocolPlanner:
         return areas
 
 
+class SavedAnswer:
+    """A cost model that gives an answer from a file. Its ops are found by name, as their addresses have changed."""
+
+    __name__ = "saved answer"
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __call__(self, kernel_json: str, flags_json: str) -> str:
+        addresses = {output_name(entry): entry["ptr_address"] for entry in json.loads(kernel_json)["op_desc"]}
+        answer = json.loads(self._text)
+        for entry in (entry for graph in answer["graph_desc"] for entry in graph["op_desc"]):
+            entry["ptr_address"] = addresses[output_name(entry)]
+        return json.dumps(answer)
+
+
 def _or_whole(answer: list[Area] | str, cluster: Cluster) -> list[Area]:
     return [Area(tuple(op.name for op in cluster.ops))] if isinstance(answer, str) else answer
 

@@ -12,12 +12,13 @@ from gkviz.ops.meaning import specialise
 def verify(module: Module) -> None:
     """Raise a VerifyError that names the node and the rule that it breaks.
 
-    Unknown ops, dtypes and layouts, and sizes that are not known yet, break no rule.
+    Unknown ops, dtypes and layouts, and sizes and settings that are not known yet, break no rule.
     """
     verify_structure(module)
     for node in module.nodes.values():
         types = [operand.type for operand in module.operands(node)]
-        if node.op in OPS and all(map(_is_exact, [node.type, *types])):
+        computed = node.op in OPS and len(types) > (OPS[node.op].arity or len(types))
+        if node.op in OPS and not computed and all(map(_is_exact, [node.type, *types])):
             try:
                 specialise(node, types)
             except InputError as error:

@@ -33,7 +33,7 @@ def support(module: Module, devices: tuple[str, ...] = DEVICES) -> Iterator[Supp
     adapters = Adapters(module)
     for function in module.functions:
         for node in module.order(function.id):
-            if node.kind is not Kind.RETURN:
+            if node.kind is not Kind.RETURN and not (function.is_kernel and node.kind is Kind.PARAMETER):
                 yield from (node_support(module, adapters, node, device) for device in devices)
 
 

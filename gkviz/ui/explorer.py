@@ -11,6 +11,7 @@ import anywidget
 import traitlets
 
 from gkviz.compilation import Compilation, compile
+from gkviz.compilation.samples import sample_options
 from gkviz.draw import draw
 from gkviz.frontends import samples
 from gkviz.frontends.files import load
@@ -168,11 +169,18 @@ class Explorer(anywidget.AnyWidget):
                 return self._listing(*arguments)
             case "view":
                 return self._view(*arguments)
+            case "support":
+                return timing_tab.support_json(self.compilation)
+            case "override":
+                site, choice = arguments
+                step = self.step
+                with self.hold_sync():
+                    self.compilation = self.compilation.with_inlining(
+                        {site: {"force": True, "forbid": False}.get(choice)}
+                    )
+                    self.step = min(step, len(self._listing(self.tab)["steps"]) - 1)
             case "sample":
-                planner = self.compilation.planner
-                self.compilation = compile(
-                    samples.sample(*arguments), planner if planner.name in PLANNERS else "mindspore"
-                )
+                self.compilation = _compiled(samples.sample(*arguments), None, {})
             case "planner":
                 self.compilation = self.compilation.with_planner(*arguments)
             case "time":
@@ -186,9 +194,9 @@ def _compiled(source: Any, planner: str | Planner | None, flags: dict[str, Any])
             return source.with_planner(planner, **flags)
         return source.with_planner(with_flags(source.planner, **flags)) if flags else source
     if source is None:
-        source, planner = samples.sample(), planner or "mindspore"
+        source = samples.sample()
     elif isinstance(source, str | os.PathLike):
         source = load(source)
     elif not isinstance(source, Program):
         raise InputError(f"explore takes a Program, a Compilation or the path of a file, not a {type(source).__name__}")
-    return compile(source, planner, **flags) if planner else compile(source, **flags)
+    return compile(source, **(sample_options(source) | flags if planner is None else {"planner": planner, **flags}))

@@ -10,12 +10,14 @@ from gkviz.draw.scene import operand_text, role
 from gkviz.ir import Decision, Kind, Module, Node
 from gkviz.ir.types import nbytes
 from gkviz.ir.words import listing, size
+from gkviz.program.adapters import Adapters
 
 Json: TypeAlias = dict[str, Any]
 
 
 def picture_json(picture: Picture, module: Module, focus: Collection[str] = ()) -> Json:
     """Node details travel with the picture, so that a click needs no answer from Python."""
+    adapters = Adapters(module)
     return {
         "body": picture.body,
         "width": picture.width,
@@ -23,15 +25,17 @@ def picture_json(picture: Picture, module: Module, focus: Collection[str] = ()) 
         "total": picture.total,
         "focus": [name for name in focus if name in picture.boxes],
         "nodes": [
-            {"name": name, "rect": area, **_details(module, box.node)} for name, (box, area) in picture.boxes.items()
+            {"name": name, "rect": area, **_details(module, adapters, box.node)}
+            for name, (box, area) in picture.boxes.items()
         ],
     }
 
 
-def _details(module: Module, node: Node) -> Json:
+def _details(module: Module, adapters: Adapters, node: Node) -> Json:
     function = module[node.graph]
     facts = {
         "operator": f"{node.op} ({role(node)})" if node.op else node.kind.value,
+        "class": adapters.name(node) if adapters.name(node) != node.op else "",
         "type": str(node.type) + (f" · {size(nbytes(node.type))}" if nbytes(node.type) else ""),
         "reads": listing((operand_text(operand) for operand in module.operands(node)), 8),
         "runs after": listing(operand_text(module[awaited]) for awaited in node.after),

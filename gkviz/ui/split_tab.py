@@ -6,7 +6,8 @@ from gkviz.compilation import Compilation
 from gkviz.draw import draw
 from gkviz.ir import Decision, Regroup
 from gkviz.ir.words import count, listing
-from gkviz.planning import Area, OpGraph
+from gkviz.planning import Area, OpGraph, Plan
+from gkviz.planning.area_graph import boundary
 from gkviz.ui.payloads import Json, decision_json, picture_json, step_json
 
 
@@ -27,19 +28,18 @@ def steps(compilation: Compilation) -> Json:
             "result", f"The {planner.name} plan has {count(len(plan.areas), 'area')}: {compilation.summary()}.", "end"
         ),
     ]
-    return {"steps": listed, "start": len(listed) - 1, "areas": [_area(graph, area) for area in plan.areas]}
+    return {"steps": listed, "start": len(listed) - 1, "areas": [_area(graph, plan, area) for area in plan.areas]}
 
 
-def _area(graph: OpGraph, area: Area) -> Json:
-    module = graph.module
-    ops = {graph.ops[name].id: graph.ops[name] for name in area.ops + area.recomputed}
-    inputs = {x.name: None for op in ops.values() for x in module.operands(op) if x.id not in ops and x.name}
-    outputs = [name for name in area.ops if any(reader.id not in ops for reader in module.readers[graph.ops[name].id])]
+def _area(graph: OpGraph, plan: Plan, area: Area) -> Json:
+    edge = boundary(graph, plan, area)
     facts = {
         "mode": area.mode,
-        "inputs": listing(inputs),
-        "outputs": listing(outputs),
-        "stitch": listing(area.stitch + area.atomic_stitch),
+        "inputs": listing(edge.inputs),
+        "outputs": listing(edge.outputs),
+        "after area": listing(str(index + 1) for index in edge.needs),
+        "stitch": listing(area.stitch),
+        "atomic stitch": listing(area.atomic_stitch),
         "recomputes": listing(area.recomputed),
     }
     title = listing((graph.ops[name].op for name in area.ops), 5)

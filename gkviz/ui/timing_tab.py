@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ import pandas as pd
 
 from gkviz.analysis import compare
 from gkviz.compilation import Compilation
+from gkviz.ir.words import listing
+from gkviz.runtime.support import Support, support
 from gkviz.ui.payloads import Json
 
 BASELINE = "unfused"
@@ -43,3 +46,20 @@ def timings_json(timings: Timings) -> Json:
 
     kernels = [{"plan": name, "rows": rows(table)} for name, table in timings.kernels.items()]
     return {"plans": [] if timings.plans is None else rows(timings.plans), "kernels": kernels}
+
+
+def support_json(compilation: Compilation) -> Json:
+    """The support report: a row for each kind of node, with a cell for each device."""
+    rows: dict[Any, list[str]] = {}
+    for _, group in itertools.groupby(support(compilation.module), key=lambda row: (row.function, row.node)):
+        verdicts = list(group)
+        rows.setdefault((verdicts[0].adapter, *(verdict[3:] for verdict in verdicts)), []).append(verdicts[0].node)
+    listed = [
+        {
+            "adapter": adapter,
+            "nodes": listing(nodes, 3),
+            "devices": [dict(zip(Support._fields[3:], cell, strict=True)) for cell in cells],
+        }
+        for (adapter, *cells), nodes in rows.items()
+    ]
+    return {"rows": sorted(listed, key=lambda row: not any(cell["warning"] for cell in row["devices"]))}

@@ -142,3 +142,30 @@ def test_a_file_opens_and_follows_python(page):
     page.evaluate("window.jupyterapp.shell.currentWidget.content.activeCellIndex = 3")
     execute(page, "notebook:run-cell")
     expect(page.locator(".jp-OutputArea-output", has_text="['output_0_4']")).to_be_attached()
+
+
+def test_forbidding_a_call_and_the_support_report(page):
+    run_all(page)
+    explorer = first_explorer(page)
+    press(explorer, "Inlining", "tab")
+    press(explorer, "Next step")
+    explorer.get_by_label("This call site").select_option("forbid")
+    expect(explorer.locator(".gk-sentence")).to_contain_text(
+        "Kept the call to mean in layernorm: this call site was forbidden"
+    )
+    keep(settled(explorer), "inlining-forbidden")
+
+    explorer.get_by_label("Graph").select_option("control_flow")
+    press(explorer, "Split", "tab")
+    expect(explorer.locator(".node.control")).to_contain_text(["While", "If"])
+    keep(settled(explorer), "control-flow")
+
+    explorer.get_by_label("Graph").select_option("adapters")
+    expect(explorer.locator(".gk-summary")).to_contain_text("6 ops")
+    press(explorer, "Timing", "tab")
+    press(explorer, "Support report")
+    expect(explorer.locator(".gk-support tr", has_text="SoftmaxSoftmax_1")).to_contain_text(
+        "ScalarAdd_1 is not a constant"
+    )
+    expect(explorer.locator(".gk-support tr", has_text="ScalarAddScalarAdd_1")).to_contain_text("host only")
+    keep(explorer, "support")

@@ -102,7 +102,7 @@ class _Builder:
             declared[parts[1]] = (parts[2] or f"para{parts[1]}", type_)
         taken: set[str] = set()
         for number, (name, type_) in declared.items():
-            declared[number] = (f"{name}_{number}" if name in taken else name, type_)
+            declared[number] = (f"{name}_{number}" if name in taken and block.name == self.dump.entry else name, type_)
             taken.add(name)
         params = editor.parameters(graph, declared.values())
         self.params.update(zip(declared, (param.id for param in params), strict=True))

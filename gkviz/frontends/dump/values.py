@@ -144,16 +144,7 @@ def types(text: str) -> tuple[Type, ...]:
             found.append([])
         if found:
             found[-1].append(piece.strip("<>"))
-    return tuple(_laid_out(_type(head, *rest[:1]), rest) for head, *rest in found)
-
-
-def _laid_out(type_: Type, notes: list[str]) -> Type:
-    layouts = [note.removeprefix("layout=") for note in notes if note.startswith("layout=")]
-    return (
-        TensorType(type_.shape, type_.dtype, unescaped(layouts[0]))
-        if layouts and isinstance(type_, TensorType)
-        else type_
-    )
+    return tuple(_type(*parts[:2]) for parts in found)
 
 
 def _type(head: str, shape: str = "NoShape") -> Type:
@@ -163,7 +154,8 @@ def _type(head: str, shape: str = "NoShape") -> Type:
         return _type(inside, shape)
     if kind == "Tensor" and shape.startswith("("):
         sizes = [int(size) for size in split(shape[1:-1])]
-        return TensorType(sizes, _dtype(inside)) if min(sizes, default=0) >= -1 else UNKNOWN
+        dtype, _, layout = inside.partition(":")
+        return TensorType(sizes, _dtype(dtype), unescaped(layout)) if min(sizes, default=0) >= -1 else UNKNOWN
     if kind in ("Tuple", "List") and shape.startswith(("TupleShape(", "ListShape(")):
         heads: list[str] = []
         for item in split(inside):

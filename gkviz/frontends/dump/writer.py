@@ -61,7 +61,7 @@ class _Writer:
         text = f"  {result}{callee}({', '.join(map(self._operand, operands))})"
         if node.attrs:
             text += f" primitive_attrs: {_attributes(node.attrs)}"
-        if awaited := [self._operand(self.module[other]) for other in node.after if self.module[other].graph]:
+        if awaited := sorted(self._operand(self.module[other]) for other in node.after if self.module[other].graph):
             text += f" cnode_attrs: {{after: ({', '.join(awaited)})}}"
         if node.written and node.written.dialect == composite.DIALECT:
             planned_by = {name: value for name, value in node.written.attrs.items() if name in ("axis", "Akg")}
@@ -121,13 +121,13 @@ def _tensor(array: Any) -> str:
 
 def _type(type_: Type) -> str:
     head, shape = _parts(type_)
-    layout = f", layout={escaped(type_.layout)}" if isinstance(type_, TensorType) and type_.layout else ""
-    return f"<{head}>" if shape == "NoShape" else f"<{head}, {shape}{layout}>"
+    return f"<{head}>" if shape == "NoShape" else f"<{head}, {shape}>"
 
 
 def _parts(type_: Type) -> tuple[str, str]:
     if isinstance(type_, TensorType):
-        return f"Tensor[{spelled_dtype(type_.dtype)}]", f"({', '.join(map(str, type_.shape))})"
+        layout = f":{escaped(type_.layout)}" if type_.layout else ""
+        return f"Tensor[{spelled_dtype(type_.dtype)}{layout}]", f"({', '.join(map(str, type_.shape))})"
     if isinstance(type_, TupleType):
         items = [_parts(item) for item in type_.items]
         return f"Tuple[{','.join(head for head, _ in items)}]", f"TupleShape({', '.join(shape for _, shape in items)})"
