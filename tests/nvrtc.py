@@ -17,7 +17,7 @@ def compile_for_gpu(text, architecture="sm_90"):
     options = [*COMPILE_OPTIONS, f"-arch={architecture}", f"-I{find_nvidia_header_directory('cudart')}"]
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, f"{log.decode()}\n{text}"
     size = nvrtc.nvrtcGetCUBINSize(program)[1]
