@@ -67,7 +67,7 @@ def make():
             if self.name == "delay":
                 return
             assert all(isinstance(array, ndarray) and array.flags.c_contiguous for array in arrays)
-            source = CudaSource(self.name, self.text, grid[0], block, (), "")
+            source = CudaSource(self.name, self.text, grid[0], block[0])
 
             def run():
                 simulate(source, arrays, [True] * len(arrays))

@@ -83,7 +83,7 @@ def swap(x, y):
     ("function", "reason"),
     [
         (lambda x: x.sum(1, keepdims=True).T + x, "read by other rows"),
-        (lambda x: (x.sum(0), x.sum(1)), "in other loops"),
+        (lambda x: (x - x.sum(1, keepdims=True)).max(0), "in other loops"),
         (lambda x: np.exp(x) @ x, "library call"),
         (transposed_update, "would overwrite elements"),
     ],

@@ -86,3 +86,14 @@ def test_a_dynamic_axis_takes_any_size(device):
 def test_a_node_keeps_the_users_source_line():
     program = gkviz.load(auto_monad("2.10.0", "softmax"))
     assert program.module.steps["Exp_1"].source == ("/home/user/net.py", 39, "e = self.exp(x - self.max(x, -1))")
+
+
+def test_a_loop_is_cloned_with_its_closures():
+    path = corpus("ir/2.10.0/while_loop/01_type_inference_0001.ir")
+    compilation = gkviz.compile(gkviz.load(path), inliner=gkviz.Inliner(use_move=False), verify=True)
+    assert "cloned" in set(compilation.decisions.outcome)
+
+
+def test_a_kernel_that_stays_whole_keeps_mindspores_name():
+    path = next(corpus("ir/2.10.0/softmax/graph_kernel").glob("0023_*"))
+    assert "Sub_Exp_split" in set(gkviz.compile(gkviz.load(path), "mindspore").kernels.name)

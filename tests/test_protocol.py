@@ -25,10 +25,19 @@ def test_the_answer_is_the_expected_one(name):
     expected = json.loads(corpus(name).with_suffix(".expected.json").read_text())["both"]
     answer, kernel = json.loads(gkviz.split_with_json(text, flags(True, True))), json.loads(text)
     graphs, entries = answer["graph_desc"], {made(entry): entry for entry in kernel["op_desc"]}
+
+    def reads_a_store(entry):
+        read = (tensor.get("tensor_name") for group in entries[made(entry)]["input_desc"] for tensor in group)
+        return any(entries.get(name, {}).get("name") == "InplaceAssign" for name in read)
+
     assert answer["multi_graph"] == (len(graphs) > 1)
     for index, graph in enumerate(graphs):
         assert graph["op"] == f"{kernel['op']}_{index}"
-        assert all(entry == entries[made(entry)] for entry in graph["op_desc"] if entry["name"] != "InplaceAssign")
+        assert all(
+            entry == entries[made(entry)]
+            for entry in graph["op_desc"]
+            if entry["name"] != "InplaceAssign" and not reads_a_store(entry)
+        )
         known = {tensor["tensor_name"] for (tensor,) in graph["input_desc"]} | set(map(made, graph["op_desc"]))
         read = [tensor for entry in graph["op_desc"] for group in entry["input_desc"] for tensor in group]
         assert {tensor["tensor_name"] for tensor in read if "value" not in tensor} <= known
@@ -148,3 +157,35 @@ def test_dump_as_text(tmp_path, monkeypatch):
     gkviz.compile(gkviz.trace(lambda x: x - x.max(), f32(4)), "mindspore", dump_as_text=True)
     text = (tmp_path / "graph_kernel_dump/graph_kernel_split_mode.txt").read_text()
     assert "  area 1, composite\n    Sub_1 = Sub(x, ReduceMax_1) : float32[4]" in text
+
+
+def test_a_failing_planner_object_leaves_every_kernel_whole():
+    class Broken:
+        name = "broken"
+
+        def propose(self, graph):
+            return None
+
+    compilation = gkviz.compile(dump(DIAMOND), Broken())
+    assert list(compilation.kernels.name) == ["Exp_Neg_Add_fusion"]
+    assert "broken failed with TypeError" in compilation.split.decisions[0].sentence
+
+
+def test_the_result_of_an_inplace_assign_is_its_third_operand():
+    def tensor(name):
+        return {"tensor_name": name, "shape": [4], "data_type": "float32", "format": "DefaultFormat"}
+
+    ops = [("Exp", "x", "a"), ("Neg", "a", "b"), ("InplaceAssign", "wab", "s")]
+    kernel = {
+        "input_desc": [[tensor("x")], [tensor("w")]],
+        "op_desc": [
+            {"name": op, "input_desc": [[tensor(x)] for x in xs], "output_desc": [tensor(y)]} for op, xs, y in ops
+        ],
+        "output_desc": [tensor("s")],
+    }
+    (graph,) = json.loads(gkviz.split_with_json(json.dumps(kernel)))["graph_desc"]
+    assert [output["tensor_name"] for output in graph["output_desc"]] == ["a", "b", "s"]
+    assert (graph["op_desc"][2]["input_desc"][2][0]["tensor_name"], graph["op_desc"][2]["attr"]["value"]) == (
+        "b",
+        False,
+    )

@@ -8,7 +8,7 @@ from gkviz.runtime.simulator import SimulationError, simulate
 from tests.support import f32, need_device
 
 PLANTED = {
-    "missing barrier": ("__syncthreads();", "", "depends on the order of its threads"),
+    "missing barrier": ("value;\n  __syncthreads();", "value;", "depends on the order of its threads"),
     "divergent barrier": ("__syncthreads();", "if (threadIdx.x < 32) __syncthreads();", "reaches a barrier"),
     "divergent shuffle": (
         "value = warp_reduce<32>",

@@ -29,7 +29,7 @@ from gkviz.planning.protocol import read_answer
 from gkviz.planning.registry import DEFAULT_PLANNER, PlannerLike, make_planner
 from gkviz.planning.simple import Given
 from gkviz.program import Program
-from gkviz.program.arguments import checked_arguments, is_cupy
+from gkviz.program.arguments import checked_arguments
 from gkviz.runtime import timing
 from gkviz.runtime.background import Pending, start
 from gkviz.runtime.device import Device
@@ -231,10 +231,11 @@ class Compilation:
 
         On `cuda`, the work is queued on the CuPy `stream`, and its memory comes from `allocator`.
         """
-        arguments, target = checked_arguments(self.program, inputs), get_device(device, threads)
-        with target.context(stream, allocator)():
-            executable = self.executable(target)
-            return executable(arguments, executable.on_device, any(map(is_cupy, arguments)))
+        arguments = checked_arguments(self.program, inputs)
+        if stream is None and allocator is None:
+            return self.executable(get_device(device, threads))(arguments)
+        with get_device(device, threads).context(stream, allocator)():
+            return self.executable(get_device(device, threads))(arguments)
 
     def run_async(
         self,
@@ -282,8 +283,8 @@ class Compilation:
             if progress:
                 progress(number, len(self.launched))
             rows.append(info.row() | {"device": target.description, "cache": cache, "problem": info.problem})
-            if info.schedule:
-                subject = timing.kernel_subject(info.schedule.kernel, target, info.random_operands())
+            if info.specialised:
+                subject = timing.kernel_subject(info.specialised, target, info.random_operands())
                 rows[-1] |= timing.measure(target, [subject], cache)[0].columns(info.nbytes)
         return frame(rows, KERNEL_COLUMNS + TIME_COLUMNS)
 

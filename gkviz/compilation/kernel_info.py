@@ -8,8 +8,8 @@ from gkviz.ir import InputError, Module, Node
 from gkviz.ir.types import Array, nbytes
 from gkviz.kernels.cuda import CudaSource, print_cuda
 from gkviz.kernels.kernel import Kernel
-from gkviz.kernels.launch import Launch
 from gkviz.kernels.lower import lower
+from gkviz.kernels.packing import Launch
 from gkviz.kernels.schedule import Schedule, schedule
 from gkviz.program.random_inputs import nominal, random_values
 
@@ -22,10 +22,12 @@ class KernelInfo:
         self.node = node
         self._module = module
         self._kernel = kernel
+        self.specialised: Kernel | None = None
         self.schedule: Schedule | None = None
         self.problem = ""
         try:
-            self.schedule = schedule(kernel.specialised([nominal(x.type) for x in kernel.inputs]))
+            self.specialised = kernel.specialised([nominal(x.type) for x in kernel.inputs])
+            self.schedule = schedule(self.specialised)
         except InputError as error:
             self.problem = str(error)
 
@@ -46,10 +48,7 @@ class KernelInfo:
     @property
     def schedules(self) -> str:
         launches = self.schedule.launches if self.schedule else []
-        return (
-            " + ".join(step.domain.schedule if isinstance(step, Launch) else "library" for step in launches)
-            or "cannot run"
-        )
+        return " + ".join(step.schedule for step in launches) or "cannot run"
 
     @cached_property
     def cuda(self) -> dict[Launch, CudaSource]:

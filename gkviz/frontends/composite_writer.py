@@ -36,8 +36,9 @@ def write_composite(module: Module, name: str, ops: Sequence[Node]) -> dict[str,
     def entry(position: int, op: Node) -> dict[str, Any]:
         written = op.written if composite.is_from_json(op) else None
         reads = module.operands(op)
-        if written and written.op == "InplaceAssign":  # its result stands for the value that it stores
-            reads.append(reads[1])
+        if written and written.op == "InplaceAssign":  # its result is its third operand
+            third = composite.flat(written.entry["input_desc"])[2].get("tensor_name") if written.entry else None
+            reads.append(next((module[key] for key, name in names.items() if name == third), reads[1]))
         attrs = {**op.attrs, **(written.attrs if written else {})}
         if op.op == "MatMul":
             attrs.setdefault("Akg", False)

@@ -78,6 +78,13 @@ class Contraction:
             key = leader[key]
         return key
 
+    def order(self) -> list[int]:
+        """The groups, each after those before it."""
+        return sorted(self._before, key=self._rank.__getitem__)
+
+    def before(self, key: int) -> Collection[int]:
+        return self._before[key]
+
     def reaches(self, starts: Iterable[int], end: int) -> bool:
         end = self.group(end)
         rank, limit = self._rank, self._rank[end]
@@ -96,15 +103,21 @@ class Contraction:
         """Whether a path leads from `start` to `end` through a third group."""
         return self.reaches(self._behind[self.group(start)] - {self.group(end)}, end)
 
+    def between(self, first: int, second: int) -> set[int]:
+        """The two groups, and every group on a path between them."""
+        return self._span(first, second)[2]
+
+    def _span(self, first: int, second: int) -> tuple[set[int], set[int], set[int]]:
+        rank = self._rank
+        early, late = sorted((self.group(first), self.group(second)), key=rank.__getitem__)
+        below = reachable([early], lambda key: (k for k in self._behind[key] if rank[k] <= rank[late]))
+        above = reachable([late], lambda key: (k for k in self._before[key] if rank[k] >= rank[early]))
+        return below, above, below & above | {early, late}
+
     def merge(self, first: int, second: int) -> None:
         """Join two groups, and with them every group on a path between them."""
         rank = self._rank
-        early, late = sorted((self.group(first), self.group(second)), key=rank.__getitem__)
-        if early == late:
-            return
-        below = reachable([early], lambda key: (k for k in self._behind[key] if rank[k] <= rank[late]))
-        above = reachable([late], lambda key: (k for k in self._before[key] if rank[k] >= rank[early]))
-        joined = below & above | {early, late}
+        below, above, joined = self._span(first, second)
         leader = max(joined, key=lambda key: len(self._before[key]) + len(self._behind[key]))
         ranks = sorted(rank[key] for key in below | above)
         rank.update(zip([*sorted(above - joined, key=rank.__getitem__), leader], ranks, strict=False))

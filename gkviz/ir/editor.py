@@ -149,10 +149,14 @@ class Editor(NodeTable):
         return bool(self._before)
 
     def take_changes(self) -> tuple[Change, ...]:
+        orphaned = []
         while self._maybe_unused:
             node_id = self._maybe_unused.pop()
             if node_id in self.nodes and not self._users[node_id] and node_id != self.entry:
                 self._put(node_id, None)
+                orphaned.append(node_id)
+        if any(self._members.get(node_id) for node_id in orphaned):  # a dead function's closures call each other
+            self.remove_unreachable()
         changes = (Change(node_id, old, self.nodes.get(node_id)) for node_id, old in self._before.items())
         taken = tuple(change for change in changes if change.before is not change.after)
         self._before = {}

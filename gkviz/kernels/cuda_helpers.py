@@ -8,7 +8,7 @@ HELPERS = {
     r"\bPack<": """\
 // N neighbouring elements, moved by one instruction.
 template <typename T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };""",
-    r"\b(warp|block)_reduce<": """\
+    r"\b(warp|row)_reduce<": """\
 // Combines the values of WIDTH neighbouring threads of a warp. Each gets the result.
 template <int WIDTH, typename T, typename Combine>
 __device__ T warp_reduce(T value, Combine combine) {
@@ -16,23 +16,27 @@ __device__ T warp_reduce(T value, Combine combine) {
     value = combine(value, (T)__shfl_xor_sync(0xffffffffu, value, distance));
   return value;
 }""",
-    r"\bblock_reduce<": """\
-// Combines the values of a block: first within each warp, then between warps through shared memory.
+    r"\brow_reduce<": """\
+// Combines the values of WARPS neighbouring warps: first within each, then through shared memory.
 template <int WARPS, typename T, typename Combine>
-__device__ T block_reduce(T value, T* shared, Combine combine) {
+__device__ T row_reduce(T value, T* shared, Combine combine) {
+  const int warp = threadIdx.x / 32;
   value = warp_reduce<32>(value, combine);
-  if (threadIdx.x % 32 == 0) shared[threadIdx.x / 32] = value;
+  if (threadIdx.x % 32 == 0) shared[warp] = value;
   __syncthreads();
-  return warp_reduce<WARPS>(shared[threadIdx.x % WARPS], combine);
+  value = shared[warp / WARPS * WARPS + threadIdx.x % WARPS];
+  __syncthreads();  // the next row may reuse the memory
+  return warp_reduce<WARPS>(value, combine);
 }""",
     r"\bcolumn_reduce<": """\
-// Combines the values of the HEIGHT threads that share a threadIdx.x. Each gets the result.
-template <int HEIGHT, typename T, typename Combine>
+// Combines the values of the same lane in each of WARPS warps. Each gets the result.
+template <int WARPS, typename T, typename Combine>
 __device__ T column_reduce(T value, T (*shared)[32], Combine combine) {
-  shared[threadIdx.y][threadIdx.x] = value;
+  const int x = threadIdx.x % 32;
+  shared[threadIdx.x / 32][x] = value;
   __syncthreads();
-  value = shared[0][threadIdx.x];
-  for (int y = 1; y < HEIGHT; ++y) value = combine(value, shared[y][threadIdx.x]);
+  value = shared[0][x];
+  for (int warp = 1; warp < WARPS; ++warp) value = combine(value, shared[warp][x]);
   return value;
 }""",
 }

@@ -6,9 +6,10 @@ digits of the loop variables lets that cancel, so a contiguous access is seen to
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,10 +19,15 @@ from gkviz.ir.types import Shape
 
 
 class Var(NamedTuple):
-    """A loop variable, which runs from 0 to `extent` - 1."""
+    """A variable from 0 to `extent` - 1: a loop's own, or one that is derived from the index `at`.
+
+    That is the element of the index tensor `tensor` at `at`, or, with no tensor, `at` held within range.
+    """
 
     name: str
     extent: int
+    at: Index | None = None
+    tensor: int = 0
 
 
 class Digit(NamedTuple):
@@ -30,6 +36,11 @@ class Digit(NamedTuple):
     source: Var | Index
     divisor: int
     size: int
+
+    @property
+    def inner(self) -> Index | None:
+        """The index that the source is, or is derived from."""
+        return self.source if isinstance(self.source, Index) else self.source.at
 
     @property
     def wraps(self) -> bool:
@@ -44,8 +55,20 @@ class Index:
     offset: int = 0
 
     @staticmethod
+    @functools.lru_cache(maxsize=4096)
     def over(name: str, extent: int) -> Index:
-        return _simplified([(Digit(Var(name, extent), 1, extent), 1)], 0)
+        return Index.of(Var(name, extent))
+
+    @staticmethod
+    def of(var: Var) -> Index:
+        return _simplified([(Digit(var, 1, var.extent), 1)], 0)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.terms, self.offset))
 
     @property
     def least(self) -> int:
@@ -56,19 +79,34 @@ class Index:
         """One more than the largest value."""
         return self.offset + sum(max(stride, 0) * (digit.size - 1) for digit, stride in self.terms) + 1
 
-    @property
+    @cached_property
     def count(self) -> int:
         """At most how many values it takes."""
-        return math.prod(digit.size for digit, _ in self.terms)
+        return math.prod(
+            min(digit.size, inner.count) if (inner := digit.inner) else digit.size for digit, _ in self.terms
+        )
 
     @cached_property
     def variables(self) -> frozenset[str]:
-        sources = (digit.source for digit, _ in self.terms)
-        return frozenset(name for s in sources for name in (s.variables if isinstance(s, Index) else [s.name]))
+        """The loop variables that it depends on."""
+        digits = (digit for digit, _ in self.terms)
+        return frozenset(
+            name for d in digits for name in (d.inner.variables if d.inner else [getattr(d.source, "name", "")])
+        )
+
+    @cached_property
+    def derived(self) -> list[Var]:
+        sources = (digit.source for digit, _ in self.terms if digit.inner)
+        return [var for source in sources for var in (source.derived if isinstance(source, Index) else [source])]
+
+    @property
+    def bounds(self) -> set[int]:
+        """Where the digits of its loop variables begin and end."""
+        return {b for d, _ in self.terms for b in (d.inner.bounds if d.inner else (d.divisor, d.divisor * d.size))}
 
     @cached_property
     def depth(self) -> int:
-        return max((digit.source.depth + 1 for digit, _ in self.terms if isinstance(digit.source, Index)), default=0)
+        return max((digit.inner.depth + 1 for digit, _ in self.terms if digit.inner), default=0)
 
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, int):
@@ -107,10 +145,10 @@ class Index:
         """The step between lanes, where `name` is a multiple of `width` plus the lane. None: no one step."""
         total = 0
         for digit, stride in self.terms:
-            if isinstance(digit.source, Index):
-                if name in digit.source.variables:
+            if digit.inner:
+                if digit.inner.lane_stride(name, width) != 0:
                     return None
-            elif digit.source.name == name and digit.divisor % width:
+            elif getattr(digit.source, "name", "") == name and digit.divisor % width:
                 if digit.divisor > 1 or (digit.wraps and digit.size % width):
                     return None
                 total += stride
@@ -121,13 +159,16 @@ class Index:
         others = (
             stride for digit, stride in self.terms if (getattr(digit.source, "name", ""), digit.divisor) != (name, 1)
         )
-        return self.lane_stride(name, width) == 1 and all(part % width == 0 for part in (self.offset, *others))
+        steady = not any(digit.inner and name in digit.inner.variables for digit, _ in self.terms)
+        return (
+            steady and self.lane_stride(name, width) == 1 and all(part % width == 0 for part in (self.offset, *others))
+        )
 
-    def expr(self, variables: Mapping[str, Expr], dtype: str) -> Expr:
+    def expr(self, variables: Callable[[Var], Expr], dtype: str) -> Expr:
         total = None
         for digit, stride in self.terms:
             source = digit.source
-            value = source.expr(variables, dtype) if isinstance(source, Index) else variables[source.name]
+            value = source.expr(variables, dtype) if isinstance(source, Index) else variables(source)
             value = value / digit.divisor if digit.divisor > 1 else value
             value = value % digit.size if digit.wraps else value
             value = value * stride if stride != 1 else value
@@ -149,9 +190,7 @@ def _simplified(terms: Iterable[tuple[Digit, int]], offset: int) -> Index:
             offset += digit.source.offset * stride
         elif digit.size > 1:
             strides[digit] += stride
-    kept = sorted(
-        ((digit, stride) for digit, stride in strides.items() if stride), key=lambda term: (-abs(term[1]), str(term[0]))
-    )
+    kept = sorted(((digit, stride) for digit, stride in strides.items() if stride), key=_rank)
     for high in kept:
         for low in kept:
             (digit, stride), (above, above_stride) = low, high
@@ -161,8 +200,18 @@ def _simplified(terms: Iterable[tuple[Digit, int]], offset: int) -> Index:
     return Index(tuple(kept), offset)
 
 
+def _rank(term: tuple[Digit, int]) -> tuple[int, int, int, str]:
+    (source, divisor, size), stride = term
+    return -abs(stride), divisor, size, source.name if isinstance(source, Var) and not source.at else str(source)
+
+
 def coordinates(position: Index, shape: Shape) -> list[Index]:
     """A row-major position as one index for each axis."""
+    return list(_coordinates(position, shape))
+
+
+@functools.lru_cache(maxsize=8192)
+def _coordinates(position: Index, shape: Shape) -> list[Index]:
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     return [Index() if size == 1 else position // stride % size for size, stride in zip(shape, strides, strict=True)]
 

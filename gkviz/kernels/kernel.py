@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Kernel:
     inputs: tuple[Node, ...]  # what the ops read that none of them makes, literals aside
     result: Any  # the id of the one output, or a tuple of results
     nodes: Mapping[int, Node]  # the ops, the inputs and the literals
+    memo: dict[Any, Any] = field(default_factory=dict)  # for the scheduler; kernels over the same nodes may share it
 
     @property
     def outputs(self) -> list[int]:

@@ -1,100 +1,190 @@
-"""The CPU printer: a loop nest as explicit vector LLVM IR.
+"""The CPU printer: a launch as explicit vector LLVM IR.
 
-The function takes a table of buffer addresses and a range of work units, so threads can share a launch.
+A launch is cut into tasks, which any number of threads claim one at a time. `kernel` takes a table: the next task,
+the number finished, and then each buffer's NumPy array. With `wait`, it returns only once every task is finished.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from gkviz.ir.scalar import Expr, bitcast, cast, variable
-from gkviz.ir.types import ITEMSIZE, widened
-from gkviz.kernels.index import Index
-from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type, suffix
-from gkviz.kernels.loops import Buffer, Fold, Let, Load, LoopNest, Statement, Store, Sweep
+from gkviz.ir.scalar import Expr, cast, variable
+from gkviz.ir.types import widened
+from gkviz.kernels.llvm_memory import Memory, stored
+from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type
+from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
 
-CHUNK = 16384  # the columns in one unit of pointwise work
+TASK = 32768  # elements
+TILE_COLUMNS = 128
+DATA_OFFSET = object.__basicsize__  # of the `data` field in NumPy's PyArrayObject
+
+_DRIVER = """\
+define void @kernel(ptr %table, i32 %wait) nounwind {{
+entry:
+  %finished = getelementptr i64, ptr %table, i64 1
+  br label %claim
+claim:
+  %task = atomicrmw add ptr %table, i64 1 monotonic
+  br label %try0
+{dispatch}try{nests}:
+  %waits = icmp ne i32 %wait, 0
+  br i1 %waits, label %spin, label %leave
+done:
+  %before = atomicrmw add ptr %finished, i64 1 release
+  br label %claim
+spin:
+  %count = load atomic i64, ptr %finished acquire, align 8
+  %all = icmp eq i64 %count, {tasks}
+  br i1 %all, label %leave, label %spin
+leave:
+  ret void
+}}"""
+_DISPATCH = """\
+try{n}:
+  %mine{n} = icmp ult i64 %task, {end}
+  br i1 %mine{n}, label %run{n}, label %try{following}
+run{n}:
+  %local{n} = sub i64 %task, {start}
+  call void @nest{n}(ptr %table, i64 %local{n})
+  br label %done
+"""
 
 
 class LlvmSource(NamedTuple):
     text: str
-    units: int
+    tasks: int
 
 
-def print_llvm(nest: LoopNest, vector_bytes: int) -> LlvmSource:
-    return _Printer(nest, vector_bytes // 4).source()
-
-
-def _stored(dtype: str) -> str:
-    return {"bool": "uint8", "bfloat16": "uint16"}.get(dtype, dtype)
-
-
-def _decoded(raw: Expr, dtype: str) -> Expr:
-    return bitcast(cast(raw, "uint32") << 16, "float32") if dtype == "bfloat16" else cast(raw, widened(dtype))
-
-
-def _encoded(value: Expr, dtype: str) -> Expr:
-    if dtype == "bfloat16":
-        return cast(bitcast(value, "uint32") >> 16, "uint16")
-    return Expr("cast", dtype, (value,)) if dtype == "float16" else cast(value, _stored(dtype))
+def print_llvm(routine: Routine, vector_bytes: int) -> LlvmSource:
+    functions, dispatch, tasks = [], "", 0
+    declarations: dict[str, None] = {}
+    for n, nest in enumerate(routine.nests):
+        printer = _Printer(routine, nest, vector_bytes // 4)
+        start, tasks = tasks, tasks + printer.write()
+        header = f"define internal void @nest{n}(ptr %table, i64 %task) nounwind {{\nentry:"
+        functions += [header, *printer.out.lines, "  ret void\n}"]
+        declarations |= printer.out.declarations
+        dispatch += _DISPATCH.format(n=n, following=n + 1, start=start, end=tasks)
+    driver = _DRIVER.format(dispatch=dispatch, nests=len(routine.nests), tasks=tasks)
+    return LlvmSource("\n".join([*functions, driver, *declarations]), tasks)
 
 
 class _Printer:
-    def __init__(self, nest: LoopNest, register_lanes: int) -> None:
-        self.nest = nest
+    def __init__(self, routine: Routine, nest: LoopNest, register_lanes: int) -> None:
+        self.routine, self.nest, self.domain = routine, nest, nest.domain
         self.rows, self.cols = nest.domain.rows, nest.domain.cols
         # Lanes run along whichever loop is contiguous in memory.
-        self.along = "r" if nest.domain.schedule == "column" else "c"
-        self.lanes = self._lanes(register_lanes)
-        self.active = self.lanes
+        along = "r" if nest.domain.schedule == "column" else "c"
+        self.lanes = self._lanes(along, register_lanes)
         self.out = Writer()
-        self.pointers: dict[str, str] = {}
+        self.memory = Memory(self.out, self.lanes, along, nest.derived, routine.index_dtype)
+        self.tiles: dict[str, str] = {}  # where the present row of each transposed load is
 
-    def _lanes(self, lanes: int) -> int:
-        """A reduction takes several registers at a time, to hide the latency of its chain."""
-        extent = self.rows if self.along == "r" else self.cols
-        wanted = {"pointwise": 1, "row": 2, "column": 4}[self.nest.domain.schedule] * lanes
-        places = [s.at for s in self.nest.statements() if isinstance(s, Load | Store)]
+    def _lanes(self, along: str, lanes: int) -> int:
+        """Several registers at a time hide the latency of a reduction's chain, or of a long formula's."""
+        extent = self.rows if along == "r" else self.cols
+        if self.nest.transposed:
+            return lanes
+        statements = list(self.nest.statements())
+        wanted = lanes * (4 if along == "r" else 2 if len(statements) < 200 else 1)
+        places = [s.at for s in statements if isinstance(s, Load | Store)]
+
+        def gathers(width: int) -> int:
+            return sum(at.lane_stride(along, width) is None for at in places)
+
         while wanted > 4 and (
-            wanted >= 2 * extent
-            or (wanted > lanes and any(at.lane_stride(self.along, wanted) is None for at in places))
+            wanted >= 2 * extent or gathers(wanted) > gathers(4) or (wanted > lanes and gathers(wanted))
         ):
             wanted //= 2
         return wanted
 
-    def source(self) -> LlvmSource:
-        out = self.out
-        for number, buffer in enumerate(self.nest.buffers):
-            self.pointers[buffer.name] = out.emit(
-                f"load ptr, ptr {out.emit(f'getelementptr ptr, ptr %table, i64 {number}')}"
-            )
-        units = self._blocks_of_rows() if self.along == "r" else self._rows()
-        header = "define void @kernel(ptr %table, i64 %begin, i64 %end) nounwind {\nentry:"
-        return LlvmSource("\n".join([header, *out.lines, "  ret void\n}", *out.declarations]), units)
+    def write(self) -> int:
+        """Write the function for one task, and return how many tasks there are."""
+        out, used = self.out, {s.buffer.name for s in self.nest.statements() if isinstance(s, Load | Store)}
+        for number, buffer in enumerate(self.routine.buffers, 2):
+            if buffer.name in used:
+                array = out.emit(f"load ptr, ptr {out.emit(f'getelementptr ptr, ptr %table, i64 {number}')}")
+                data = out.emit(f"getelementptr i8, ptr {array}, i64 {DATA_OFFSET}")
+                self.memory.pointers[buffer.name] = out.emit(f"load ptr, ptr {data}")
+        for buffer in self.nest.scratch:
+            row = f"[{self.cols + self.lanes} x {scalar_type(stored(buffer.dtype))}]"
+            self.memory.pointers[buffer.name] = out.emit(f"alloca {row}, align 64")
+        return self._tiles() if self.nest.transposed else self._rows()
+
+    def _span(self, number: str, length: int, extent: int) -> tuple[str, str]:
+        """The start and the end of the `number`th run of `length` in `extent`."""
+        if length >= extent:
+            return "0", str(extent)
+        start = self.out.emit(f"mul i64 {number}, {length}")
+        return start, self._pick("smin", self.out.emit(f"add i64 {start}, {length}"), str(extent))
 
     def _rows(self) -> int:
-        out = self.out
-        chunks = -(-self.cols // CHUNK) if self.nest.domain.schedule == "pointwise" else 1
+        out, by_rows = self.out, self.memory.along == "r"
+        width = self.domain.part or (min(self.cols, TASK) if self.domain.schedule == "pointwise" else self.cols)
+        step = self.nest.group or (self.lanes if by_rows else 1)
+        height, parts = max(TASK // width // step, 1) * step, -(-self.cols // width)
+        out.variables["p", 0] = out.emit(f"urem i64 %task, {parts}")
+        columns = self._span(out.variables["p", 0], width, self.cols)
+        start, stop = self._span(out.emit(f"udiv i64 %task, {parts}"), height, self.rows)
 
-        def unit(number: str, _: list[str]) -> list[str]:
-            out.variables["r", 0] = out.emit(f"udiv i64 {number}, {chunks}")
-            if chunks == 1:
-                return self._body("0", str(self.cols))
-            start = out.emit(f"mul i64 {out.emit(f'urem i64 {number}, {chunks}')}, {CHUNK}")
-            return self._body(start, self._pick("smin", out.emit(f"add i64 {start}, {CHUNK}"), str(self.cols)))
+        def row(r: str, _: list[str]) -> list[str]:
+            out.variables["r", 0] = r
+            return self._body(*columns)
 
-        out.loop("%begin", "%end", 1, unit)
-        return self.rows * chunks
+        if by_rows:
+            self._vector_loop(start, stop, self.rows, row, [])
+        else:
+            out.loop(start, stop, 1, row)
+        return -(-self.rows // height) * parts
 
-    def _blocks_of_rows(self) -> int:
-        def block(r: str, _: list[str]) -> list[str]:
-            self.out.variables["r", 0] = r
-            return self._body("0", str(self.cols))
+    def _tiles(self) -> int:
+        """Square tiles, turned in registers. The last in each direction overlaps the one before, so none is partial."""
+        out, lanes = self.out, self.lanes
+        across, height = -(-self.cols // TILE_COLUMNS), TASK // TILE_COLUMNS
+        types = {load.name: out.type(widened(load.buffer.dtype), lanes) for load in self.nest.transposed}
+        tiles = {name: out.emit(f"alloca [{lanes} x {type_}], align 64") for name, type_ in types.items()}
+        columns = self._span(out.emit(f"urem i64 %task, {across}"), TILE_COLUMNS, self.cols)
 
-        start, stop = (self.out.emit(f"mul i64 {bound}, {self.lanes}") for bound in ("%begin", "%end"))
-        self._vector_loop(start, stop, self.rows, block, [])
-        return -(-self.rows // self.lanes)
+        def slot(name: str, row: object) -> str:
+            return out.emit(f"getelementptr {types[name]}, ptr {tiles[name]}, i64 {row}")
+
+        def tile(top: str, left: str) -> list[str]:
+            top, left = (
+                self._pick("smin", top, str(self.rows - lanes)),
+                self._pick("smin", left, str(self.cols - lanes)),
+            )
+            out.variables["r", 0], self.memory.along = top, "r"
+            for load in self.nest.transposed:
+                vectors = []
+                for k in range(lanes):
+                    out.variables["c", 0] = out.emit(f"add i64 {left}, {k}")
+                    vectors.append(self.memory.load(load.buffer, load.at))
+                for k, vector in enumerate(self._turned(vectors, widened(load.buffer.dtype))):
+                    out.lines.append(f"  store {types[load.name]} {vector}, ptr {slot(load.name, k)}, align 4")
+            out.variables["c", 0], self.memory.along = left, "c"
+
+            def row(k: str, _: list[str]) -> list[str]:
+                out.variables["r", 0] = out.emit(f"add i64 {top}, {k}")
+                self.tiles = {name: out.emit(f"load {types[name]}, ptr {slot(name, k)}, align 4") for name in tiles}
+                for statement in self.nest.statements():
+                    self._statement(statement)
+                return []
+
+            return out.loop("0", str(lanes), 1, row)
+
+        rows = self._span(out.emit(f"udiv i64 %task, {across}"), height, self.rows)
+        out.loop(*rows, lanes, lambda top, _: out.loop(*columns, lanes, lambda left, _: tile(top, left)))
+        return -(-self.rows // height) * across
+
+    def _turned(self, vectors: list[str], dtype: str) -> list[str]:
+        """A square transposed, by interleaving its halves once for each bit of its size."""
+        lanes, half = self.lanes, self.lanes // 2
+        picks = [[start + lane // 2 + lane % 2 * lanes for lane in range(lanes)] for start in (0, half)]
+        for _ in range(half.bit_length()):
+            vectors = [
+                self.out.shuffle(vectors[k], dtype, one, vectors[k + half]) for k in range(half) for one in picks
+            ]
+        return vectors
 
     def _pick(self, which: str, a: str, b: str) -> str:
         return self.out.call("i64", f"llvm.{which}.i64", [("i64", a), ("i64", b)])
@@ -106,135 +196,77 @@ class _Printer:
         whole = extent - extent % self.lanes
         values = [value for _, value in carried]
         if whole:
-            values = self.out.loop(start, self._pick("smin", stop, str(whole)), self.lanes, body, carried)
+            end = str(whole) if stop == str(extent) else self._pick("smin", stop, str(whole))
+            values = self.out.loop(start, end, self.lanes, body, carried)
         if whole < extent:
-            self.active = extent - whole
+            self.memory.active = extent - whole
             carried = [(type_, value) for (type_, _), value in zip(carried, values, strict=True)]
             values = self.out.loop(self._pick("smax", start, str(whole)), stop, self.lanes, body, carried)
-            self.active = self.lanes
+            self.memory.active = self.lanes
         return values
 
     def _body(self, start: str, stop: str) -> list[str]:
         for item in self.nest.body:
-            if isinstance(item, Sweep):
-                self._sweep(item, start, stop)
-            else:
+            if not isinstance(item, Sweep):
                 self._statement(item)
+            elif item.over == "c":
+                self._sweep(item, start, stop, self.domain.part or self.cols)
+            else:
+                self.memory.along = item.over
+                self._sweep(item, "0", str(item.extent), item.extent)
+                self.memory.along = "c"
         return []
 
-    def _sweep(self, sweep: Sweep, start: str, stop: str) -> None:
-        out, lanes = self.out, self.lanes
-        steps = self.cols if self.along == "r" else -(-self.cols // lanes)
-        accumulators = [fold.accumulator(steps) for fold in sweep.folds]
+    def _sweep(self, sweep: Sweep, start: str, stop: str, length: int) -> None:
+        out, lanes, in_lanes = self.out, self.lanes, self.memory.along == sweep.over
+        accumulators = [fold.accumulator(-(-length // lanes) if in_lanes else length) for fold in sweep.folds]
         state = [triple for accumulator in accumulators for triple in accumulator.state]
         names = [name for name, _, _ in state]
 
         def column(c: str, values: list[str]) -> list[str]:
-            out.variables["c", 0] = c
+            out.variables[sweep.over, 0] = c
             for statement in sweep.body:
                 self._statement(statement)
             known = dict(zip(names, values, strict=True))
-            return [
-                self._if_active(name, out.value(following, lanes, known), known[name]) for name, _, following in state
-            ]
+            return [self._if_active(name, out.value(new, lanes, known), known[name]) for name, _, new in state]
 
         carried = [(out.type(first.dtype, lanes), out.value(first, lanes)) for _, first, _ in state]
-        if self.along == "r":
-            values = out.loop(start, stop, 1, column, carried)
-        else:
-            values = self._vector_loop(start, stop, self.cols, column, carried)
+        values = (
+            self._vector_loop(start, stop, sweep.extent, column, carried)
+            if in_lanes
+            else out.loop(start, stop, 1, column, carried)
+        )
         for fold, (_, total) in zip(sweep.folds, accumulators, strict=True):
             value = out.value(total, lanes, dict(zip(names, values, strict=True)))
-            value = value if self.along == "r" else self._across_lanes(fold, total, value)
+            value = self._across_lanes(fold, total, value) if in_lanes else value
             out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes, {total: value})
 
     def _if_active(self, like: Expr, new: str, old: str) -> str:
-        if self.active == self.lanes:
+        if self.memory.active == self.lanes:
             return new
         type_ = self.out.type(like.dtype, self.lanes)
-        return self.out.emit(f"select {' '.join(self._mask())}, {type_} {new}, {type_} {old}")
+        return self.out.emit(f"select {' '.join(self.memory.mask)}, {type_} {new}, {type_} {old}")
 
     def _across_lanes(self, fold: Fold, total: Expr, value: str) -> str:
-        out, other = self.out, variable("other", total.dtype)
-        for level in range(1, self.lanes.bit_length()):
-            swapped = out.shuffle(value, total.dtype, [lane ^ (self.lanes >> level) for lane in range(self.lanes)])
-            value = out.value(fold.combine(total, other), self.lanes, {total: value, other: swapped})
-        return out.shuffle(value, total.dtype, [0] * self.lanes)
+        out, other, lanes = self.out, variable("other", total.dtype), self.lanes
+        while lanes > 1:
+            low, high = (
+                out.shuffle(value, total.dtype, range(start, start + lanes // 2), lanes=lanes)
+                for start in (0, lanes // 2)
+            )
+            lanes //= 2
+            value = out.value(fold.combine(total, other), lanes, {total: low, other: high})
+        return out.shuffle(value, total.dtype, [0] * self.lanes, lanes=1)
 
     def _statement(self, statement: Statement) -> None:
         out, lanes = self.out, self.lanes
         if isinstance(statement, Let):
             out.variables[statement.name, lanes] = out.value(statement.value, lanes)
         elif isinstance(statement, Load):
-            raw = variable("raw", _stored(statement.buffer.dtype))
-            loaded = self._load(statement.buffer, statement.at)
-            out.variables[statement.name, lanes] = out.value(
-                _decoded(raw, statement.buffer.dtype), lanes, {raw: loaded}
+            out.variables[statement.name, lanes] = self.tiles.get(statement.name) or self.memory.load(
+                statement.buffer, statement.at
             )
+        elif isinstance(statement, Locate):
+            out.variables[statement.name, lanes] = self.memory.offsets(statement.at)
         elif isinstance(statement, Store):
-            self._store(
-                statement.buffer, statement.at, out.value(_encoded(statement.value, statement.buffer.dtype), lanes)
-            )
-
-    def _mask(self) -> tuple[str, str]:
-        return (f"<{self.lanes} x i1>", f"<{', '.join(f'i1 {int(lane < self.active)}' for lane in range(self.lanes))}>")
-
-    def _address(self, buffer: Buffer, at: Index) -> str:
-        offset = self.out.value(at.expr({name: variable(name, "uint64") for name in "rc"}, "uint64"), 0)
-        return self.out.emit(
-            f"getelementptr {scalar_type(_stored(buffer.dtype))}, ptr {self.pointers[buffer.name]}, i64 {offset}"
-        )
-
-    def _addresses(self, buffer: Buffer, at: Index) -> tuple[str, str]:
-        """One address for each lane."""
-        out, lanes, dtype = self.out, self.lanes, "u" + self.nest.index_dtype
-        vector, scalar = out.type(dtype, lanes), scalar_type(dtype)
-        variables = {name: variable(name, dtype) for name in at.variables}
-        written = {}
-        for name, expr in sorted(variables.items()):
-            first = out.splat(out.value(cast(variable(name, "uint64"), dtype), 0), dtype, lanes)
-            steps = ", ".join(f"{scalar} {lane}" for lane in range(lanes))
-            written[expr] = out.emit(f"add {vector} {first}, <{steps}>") if name == self.along else first
-        offsets = out.value(at.expr(variables, dtype), lanes, written)
-        element = scalar_type(_stored(buffer.dtype))
-        return f"<{lanes} x ptr>", out.emit(
-            f"getelementptr {element}, ptr {self.pointers[buffer.name]}, {vector} {offsets}"
-        )
-
-    def _masked(self, operation: str, dtype: str, place: tuple[str, str], value: Sequence[tuple[str, str]] = ()) -> str:
-        vector = self.out.type(dtype, self.lanes)
-        name = (
-            f"llvm.masked.{operation}.{suffix(dtype, self.lanes)}.{'p0' if place[0] == 'ptr' else f'v{self.lanes}p0'}"
-        )
-        arguments = [
-            *value,
-            place,
-            ("i32", str(ITEMSIZE[dtype])),
-            self._mask(),
-            *([] if value else [(vector, "zeroinitializer")]),
-        ]
-        return self.out.call("void" if value else vector, name, arguments)
-
-    def _load(self, buffer: Buffer, at: Index) -> str:
-        out, dtype = self.out, _stored(buffer.dtype)
-        stride = at.lane_stride(self.along, self.lanes)
-        if stride == 0:
-            return out.splat(out.emit(f"load {scalar_type(dtype)}, ptr {self._address(buffer, at)}"), dtype, self.lanes)
-        if stride != 1:
-            return self._masked("gather", dtype, self._addresses(buffer, at))
-        if self.active < self.lanes:
-            return self._masked("load", dtype, ("ptr", self._address(buffer, at)))
-        return out.emit(f"load {out.type(dtype, self.lanes)}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
-
-    def _store(self, buffer: Buffer, at: Index, value: str) -> None:
-        out, dtype = self.out, _stored(buffer.dtype)
-        vector, stride = out.type(dtype, self.lanes), at.lane_stride(self.along, self.lanes)
-        if stride == 0:
-            first = out.emit(f"extractelement {vector} {value}, i32 0")
-            out.lines.append(f"  store {scalar_type(dtype)} {first}, ptr {self._address(buffer, at)}")
-        elif stride != 1:
-            self._masked("scatter", dtype, self._addresses(buffer, at), [(vector, value)])
-        elif self.active < self.lanes:
-            self._masked("store", dtype, ("ptr", self._address(buffer, at)), [(vector, value)])
-        else:
-            out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
+            self.memory.store(statement)

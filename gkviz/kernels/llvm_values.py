@@ -55,10 +55,10 @@ class Writer:
         self.lines.append(f"  {text}")
         return ""
 
-    def shuffle(self, vector: str, dtype: str, picks: Sequence[int]) -> str:
-        lanes, type_ = len(picks), self.type(dtype, len(picks))
-        mask = ", ".join(f"i32 {pick}" for pick in picks)
-        return self.emit(f"shufflevector {type_} {vector}, {type_} poison, <{lanes} x i32> <{mask}>")
+    def shuffle(self, vector: str, dtype: str, picks: Sequence[int], other: str = "poison", lanes: int = 0) -> str:
+        """`lanes` is the width of the operands, if it is not that of the result."""
+        type_, mask = self.type(dtype, lanes or len(picks)), ", ".join(f"i32 {pick}" for pick in picks)
+        return self.emit(f"shufflevector {type_} {vector}, {type_} {other}, <{len(picks)} x i32> <{mask}>")
 
     def splat(self, scalar: str, dtype: str, lanes: int) -> str:
         first = self.emit(f"insertelement {self.type(dtype, lanes)} poison, {scalar_type(dtype)} {scalar}, i32 0")

@@ -5,13 +5,13 @@ A nest runs its body for each row `r`. A Sweep in the body runs its own for each
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from gkviz.ir import Node
 from gkviz.ir.scalar import Expr, cast, constant, select, variable
 from gkviz.kernels.domain import Domain
-from gkviz.kernels.index import Index
+from gkviz.kernels.index import Index, Var
 
 # A sum of more steps than this, in one lane, would be less accurate than a pairwise sum.
 MAX_NARROW_STEPS = 64
@@ -22,6 +22,7 @@ class Buffer(NamedTuple):
     tensor: Node
     is_new: bool = False  # the launch makes it
     is_written: bool = False
+    is_scratch: bool = False  # it holds one row's values from one sweep to the next, and is no argument
 
     @property
     def dtype(self) -> str:
@@ -32,6 +33,14 @@ class Load(NamedTuple):
     op: Node
     name: str
     buffer: Buffer
+    at: Index
+
+
+class Locate(NamedTuple):
+    """Gives an index's value a name."""
+
+    op: Node
+    name: str
     at: Index
 
 
@@ -46,6 +55,7 @@ class Store(NamedTuple):
     buffer: Buffer
     at: Index
     value: Expr
+    adds: bool = False  # atomically, to what is there
 
 
 class Accumulator(NamedTuple):
@@ -79,11 +89,13 @@ class Fold(NamedTuple):
         )
 
 
-Statement: TypeAlias = Load | Let | Store | Fold
+Statement: TypeAlias = Load | Locate | Let | Store | Fold
 
 
 class Sweep(NamedTuple):
     body: tuple[Statement, ...]
+    over: str  # "c", or "j" for the few partial results that a row combines
+    extent: int
 
     @property
     def folds(self) -> list[Fold]:
@@ -91,17 +103,22 @@ class Sweep(NamedTuple):
 
 
 class LoopNest(NamedTuple):
-    name: str
     domain: Domain
-    buffers: tuple[Buffer, ...]
     body: tuple[Statement | Sweep, ...]
+    derived: Mapping[Var, str]  # the name of each index variable that a statement computes
+    scratch: tuple[Buffer, ...]
+    group: int  # if set, one worker must take each run of this many rows, in order
+    transposed: tuple[Load, ...] = ()
 
     def statements(self) -> Iterator[Statement]:
         for item in self.body:
             yield from item.body if isinstance(item, Sweep) else [item]
 
-    @property
-    def index_dtype(self) -> str:
-        """32 bits, unless some position, or a loop's last step past its end, needs more."""
-        largest = max(self.domain.rows * self.domain.cols, *(buffer.tensor.tensor.size for buffer in self.buffers))
-        return "int32" if largest < 2**30 else "int64"
+
+class Routine(NamedTuple):
+    """One launch."""
+
+    name: str
+    buffers: tuple[Buffer, ...]
+    nests: tuple[LoopNest, ...]
+    index_dtype: str

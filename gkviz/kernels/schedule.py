@@ -5,32 +5,17 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
 
 from gkviz.ir import Node
 from gkviz.ir.dag import reachable
 from gkviz.ir.types import nbytes
-from gkviz.kernels.domain import Domain, domain_of, pointwise
+from gkviz.kernels.domain import Domain, domain_of, is_partial, pointwise
 from gkviz.kernels.kernel import Kernel, is_literal
-from gkviz.kernels.launch import Cut, Launch, is_generated
+from gkviz.kernels.nest import Cut, Nest, is_generated
+from gkviz.kernels.packing import Alias, Launch, LibraryCall, Step, packed
+from gkviz.kernels.partials import with_partials
 from gkviz.ops import OPS
 from gkviz.ops.views import is_reshape
-
-
-class LibraryCall(NamedTuple):
-    op: Node
-    nbytes: int
-    reason: str
-
-
-class Alias(NamedTuple):
-    """A result that needs no launch: `source` under another shape, or, with no source, an empty tensor."""
-
-    op: Node
-    source: int | None
-
-
-Step: TypeAlias = Launch | LibraryCall | Alias
 
 
 @dataclass(frozen=True)
@@ -43,6 +28,10 @@ class Schedule:
         return [step for step in self.steps if not isinstance(step, Alias)]
 
     @property
+    def work(self) -> int:
+        return sum(nest.work for step in self.steps if isinstance(step, Launch) for nest in step.nests)
+
+    @property
     def nbytes(self) -> int:
         """What the launches read and write, counting each tensor once in each launch."""
         return sum(launch.nbytes for launch in self.launches)
@@ -50,7 +39,8 @@ class Schedule:
 
 def schedule(kernel: Kernel) -> Schedule:
     """Any specialised kernel has a schedule. What does not fit one launch is stored and read by the next."""
-    return Schedule(kernel, tuple(_Scheduler(kernel).run()))
+    kernel = with_partials(kernel)
+    return Schedule(kernel, tuple(packed(_Scheduler(kernel).run())))
 
 
 class _Scheduler:
@@ -63,11 +53,11 @@ class _Scheduler:
         self.pending = {op_id: op for op_id, op in ops.items() if op_id in live}
         self.goals = [op for op in kernel.ops if op.id in wanted][::-1]  # a stack
         self.domains = {op.id: domain for op in self.pending.values() if (domain := domain_of(op, self.nodes))}
-        self.homes: dict[int, Launch] = {}
+        self.homes: dict[int, Nest] = {}
         self.reasons: dict[int, str] = {}
-        self.steps: list[Step] = []
+        self.steps: list[Nest | LibraryCall | Alias] = []
 
-    def run(self) -> list[Step]:
+    def run(self) -> list[Nest | LibraryCall | Alias]:
         while self.goals:
             root = self.goals[-1]
             if root.id not in self.pending:
@@ -86,53 +76,54 @@ class _Scheduler:
         if op_id in self.homes:
             self.homes[op_id].stores[op_id] = None
 
-    def _step_for(self, root: Node) -> Step:
+    def _step_for(self, root: Node) -> Nest | LibraryCall | Alias:
         source = root
         while source.id in self.pending and is_reshape(OPS[source.op]) and not self.pending.keys() & source.after:
             source = self.nodes[source.inputs[0]]
-        is_alias = (
-            source is not root and not is_literal(source) and not (source.id in self.pending and is_generated(source))
-        )
-        if is_generated(root) and root.tensor.size and not is_alias:
-            return self._launch(root)
+        is_fused = source.id in self.pending and is_generated(source, self.kernel) and not is_partial(source)
+        is_alias = source is not root and not is_literal(source) and not is_fused
+        if is_generated(root, self.kernel) and root.tensor.size and not is_alias:
+            return self._nest(root)
 
         empty = not root.tensor.size
-        needed = () if empty and is_generated(root) else (source.id,) if is_alias else root.inputs + root.after
+        needed = (
+            () if empty and is_generated(root, self.kernel) else (source.id,) if is_alias else root.inputs + root.after
+        )
         for used in needed:
             if used in self.pending:
                 raise Cut(self.nodes[used], f"{root.label} is a library call, and reads its operands from memory")
         for used in needed:
             self._keep(used)
         del self.pending[root.id]
-        if is_generated(root):
+        if is_generated(root, self.kernel):
             return Alias(root, None if empty else source.id)
         moved = sum(nbytes(self.nodes[used].type) for used in {*root.inputs, root.id})
         return LibraryCall(root, moved, f"{root.label} is a library call")
 
-    def _launch(self, root: Node) -> Launch:
-        launch = self._start(root)
+    def _nest(self, root: Node) -> Nest:
+        nest = self._start(root)
         siblings = (
             self.pending[op_id]
             for op_id, domain in self.domains.items()
-            if domain == launch.domain and op_id in self.pending
+            if domain == nest.domain and op_id in self.pending
         )
         for other in [*siblings, *reversed(self.goals)]:
             if other.id in self.pending and (
-                other.id not in launch.held or (other.op == "Assign" and other not in launch.writes)
+                other.id not in nest.held or (other.op == "Assign" and other not in nest.writes)
             ):
                 try:
-                    launch.add(other, self.pending)
+                    nest.add(other, self.pending)
                 except Cut as cut:
                     self.reasons[other.id] = self.reasons[cut.op.id] = str(cut)
-        launch.reason = self.reasons.get(root.id, "")
-        for used in launch.loads:
+        nest.reason = self.reasons.get(root.id, "")
+        for used in nest.loads:
             self._keep(used)
-        for op_id in launch.held:
-            self.homes[op_id] = launch
+        for op_id in nest.held:
+            self.homes[op_id] = nest
             del self.pending[op_id]
-        return launch
+        return nest
 
-    def _start(self, root: Node) -> Launch:
+    def _start(self, root: Node) -> Nest:
         if root.id in self.domains:
             return self._holding(self.domains[root.id], root)
         for reduction in self._companions(root):
@@ -148,8 +139,8 @@ class _Scheduler:
                 seen.add(domain)
                 yield self.pending[op_id]
 
-    def _holding(self, domain: Domain, *ops: Node) -> Launch:
-        launch = Launch(self.kernel, domain)
+    def _holding(self, domain: Domain, *ops: Node) -> Nest:
+        nest = Nest(self.kernel, domain)
         for op in ops:
-            launch.add(op, self.pending)
-        return launch
+            nest.add(op, self.pending)
+        return nest

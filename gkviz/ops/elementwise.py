@@ -45,6 +45,7 @@ class Elementwise(Op):
     numpy: Callable[..., Array]
     formula: Callable[..., Expr]
     typing: Typing = ARITHMETIC
+    work: int = 1
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType:
         try:
@@ -72,7 +73,15 @@ def _define(name: str, numpy: Callable[..., Array], formula: Callable[..., Expr]
 
 
 def _maths(name: str, numpy: Callable[..., Array], c_name: str, *aliases: str, **more: Any) -> None:
-    _define(name, numpy, functools.partial(call, c_name), *aliases, typing=FLOATING, **more)
+    _define(
+        name,
+        numpy,
+        functools.partial(call, c_name),
+        *aliases,
+        typing=FLOATING,
+        work=4 if c_name == "sqrt" else 12,
+        **more,
+    )
 
 
 def _special(name: str) -> Callable[[Array], Array]:
@@ -207,11 +216,11 @@ TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42
 _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
 _define("Mul", np.multiply, operator.mul, "Muls")
-_define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,))
-_define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,))
-_define("FloorMod", np.remainder, _floor_remainder, positive=(1,))
-_define("Mod", np.fmod, _truncated_remainder, positive=(1,))
-_define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,))
+_define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,), work=4)
+_define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,), work=20)
+_define("FloorMod", np.remainder, _floor_remainder, positive=(1,), work=20)
+_define("Mod", np.fmod, _truncated_remainder, positive=(1,), work=20)
+_define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,), work=12)
 _define("Maximum", np.maximum, maximum)
 _define("Minimum", np.minimum, minimum)
 _define("AddN", _sum_of, _sum_of, arity=None)
@@ -222,8 +231,8 @@ _define("Square", np.square, lambda x: x * x)
 _define("Floor", np.floor, _rounding("floor"))
 _define("Ceil", np.ceil, _rounding("ceil"))
 _define("Trunc", np.trunc, _rounding("trunc"))
-_define("Reciprocal", np.reciprocal, lambda x: 1 / x, "Inv", typing=FLOATING, positive=(0,))
-_define("Rsqrt", lambda x: 1 / np.sqrt(x), lambda x: 1 / call("sqrt", x), typing=FLOATING, positive=(0,))
+_define("Reciprocal", np.reciprocal, lambda x: 1 / x, "Inv", typing=FLOATING, positive=(0,), work=4)
+_define("Rsqrt", lambda x: 1 / np.sqrt(x), lambda x: 1 / call("sqrt", x), typing=FLOATING, positive=(0,), work=8)
 
 _maths("Sqrt", np.sqrt, "sqrt", positive=(0,))
 _maths("Rint", np.rint, "rint")

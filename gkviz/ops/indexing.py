@@ -1,15 +1,58 @@
-"""Ops that join tensors, or pick and place elements by index."""
+"""Ops that join tensors, or pick and place elements by index. Kernels fuse the joins and the picks."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from gkviz.ir import Attrs, TensorType, Type
-from gkviz.ir.types import Array
+from gkviz.ir.types import Array, Shape
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.library import Library
 from gkviz.ops.table import Types, axis_of, declared, integers, require
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pick(Library):
+    """Takes elements of its first operand at the places that its second gives."""
+
+    pattern = "gather"
+    fusible = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(Library):
+    """Lays its operands out in a larger tensor. What they do not cover is `pad_val`."""
+
+    pattern = "join"
+    fusible = True
+
+    corners: Callable[[Sequence[Shape], Attrs], list[Shape]]  # where each operand begins
+    work: int = 2
+
+
+def check_indices(op: str, attrs: Attrs, table: Shape, indices: Array) -> None:
+    """What a fused gather needs to have been checked before it runs."""
+    if op == "Gather":
+        _in_range(indices, table[attrs["axis"]])
+    else:
+        for axis in range(indices.shape[-1]):
+            _in_range(indices[..., axis], table[axis])
+
+
+def _side_by_side(shapes: Sequence[Shape], attrs: Attrs) -> list[Shape]:
+    starts = itertools.accumulate((shape[attrs["axis"]] for shape in shapes[:-1]), initial=0)
+    return [tuple(start * (axis == attrs["axis"]) for axis in range(len(shapes[0]))) for start in starts]
+
+
+def _padded_type(x: TensorType, head: Shape, tail: Shape, pad_val: float) -> TensorType:
+    require(
+        min(*head, *tail) >= 0 and isinstance(pad_val, int | float), "it pads by a negative amount, or with no number"
+    )
+    return TensorType(map(sum, zip(x.shape, head, tail, strict=True)), x.dtype)
 
 
 def _one_axis(attrs: Attrs, types: Types, result: Type) -> Attrs:
@@ -79,21 +122,23 @@ def _one_hot(xp: Any, labels: Array, on: Array, off: Array, axis: int, depth: in
     return xp.moveaxis(xp.where(labels[..., None] == xp.arange(depth), on.reshape(()), off.reshape(())), -1, axis)
 
 
-Library(
+Join(
     name="Concat",
+    corners=_side_by_side,
     arity=None,
     settings={"axis": 0},
     normalise=_one_axis,
     result=_joined_type,
     function=lambda xp, *parts, axis: xp.concatenate(parts, axis),
 )
-Library(
+Join(
     name="PadAkg",
+    corners=lambda shapes, attrs: [attrs["head"]],
     settings={"head": None, "tail": None, "pad_val": 0},
-    result=lambda x, head, tail, pad_val: TensorType(map(sum, zip(x.shape, head, tail, strict=True)), x.dtype),
+    result=_padded_type,
     function=lambda xp, x, head, tail, pad_val: xp.pad(x, list(zip(head, tail, strict=True)), constant_values=pad_val),
 )
-Library(
+Pick(
     name="Gather",
     arity=2,
     settings={"axis": 0, "batch_dims": 0},
@@ -103,7 +148,7 @@ Library(
     result=lambda x, indices, axis: TensorType(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype),
     function=lambda xp, x, indices, axis: xp.take(x, _in_range(indices, x.shape[axis]), axis),
 )
-Library(
+Pick(
     name="GatherNd",
     arity=2,
     index_limit=lambda types, attrs: min(types[0].shape[: types[1].shape[-1]]),

@@ -44,7 +44,10 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
     attrs = op.normalise(
         {name: node.attrs.get(name, default) for name, default in op.settings.items()}, tensors, node.type
     )
-    return node._replace(attrs=attrs, type=_agree(node.type, op.infer(tensors, attrs)))
+    marks = {"stitch": node.attrs["stitch"]} if "stitch" in node.attrs else {}
+    return node._replace(
+        attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=_agree(node.type, op.infer(tensors, attrs))
+    )
 
 
 def _agree(declared: Type, inferred: Type) -> Type:

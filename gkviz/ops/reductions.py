@@ -42,6 +42,7 @@ class Reduce(Op):
     numpy: np.ufunc
     combine: Callable[[Expr, Expr], Expr]
     identity: Callable[[str], Any]
+    work: int = 1
     logical: bool = False  # whether it tests its elements for truth
     settings: Attrs = field(default_factory=SETTINGS.copy)
     normalise: Normalise = normalise_axes

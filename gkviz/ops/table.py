@@ -35,6 +35,7 @@ class Op:
     fusible: ClassVar[bool] = False
 
     name: str
+    work: int = 0  # about how many simple operations one element takes
     arity: int | None = 1  # None: any number of operands
     # Attributes and their defaults, in the order in which some dialects pass them as extra operands.
     settings: Attrs = field(default_factory=dict)

@@ -46,7 +46,8 @@ class _Run:
     def __init__(self, options: Inliner, editor: Editor) -> None:
         self.options = options
         self.editor = editor
-        self.criteria = [[call_sites.criterion(one) for one in group] for group in options.criteria]
+        groups = ([group] if isinstance(group, str) or callable(group) else group for group in options.criteria)
+        self.criteria = [[call_sites.criterion(one) for one in group] for group in groups]
         self.calls = CallGraph(editor)
         self.queue: deque[int] = deque()
         self.copied_from: dict[int, tuple[int, ...]] = {}  # for each call, the functions whose inlining made it
@@ -97,7 +98,11 @@ class _Run:
         checks = [Check("gates", label, *verdict) for label, verdict in gates]
         groups = [
             [
-                Check(f"criteria, group {number}", one.__name__.replace("_", " "), *call_sites.verdict(one, site))
+                Check(
+                    f"criteria, group {number}",
+                    getattr(one, "__name__", "own criterion").replace("_", " "),
+                    *call_sites.verdict(one, site),
+                )
                 for one in group
             ]
             for number, group in enumerate(self.criteria, 1)

@@ -47,12 +47,13 @@ class Splitter:
             editor.record(NAME, copied, "copied", f"Made private copies of {listing(copied)}.")
         parents = {op.name: cluster for cluster in graph.clusters for op in cluster.ops}
         numbers: Counter[str] = Counter()
+        built: set[str] = set()
         for index in order:
             area = plan.areas[index]
             parent = parents.get(area.ops[0])
             # An op is gone if every user took a copy of it.
             if ops := [editor[op] for op in members[index] if op in editor.nodes]:
-                _build(editor, area, ops, parent, numbers)
+                _build(editor, area, ops, parent, numbers, built)
         return Split(self.planner, graph, plan, decisions)
 
 
@@ -72,7 +73,8 @@ def _open_clusters(editor: Editor) -> OpGraph:
             editor.set_after(node.id, ())
             gained = inline(editor, editor[node.id], move=len(module.readers[kernel.id]) == 1)
             gained.sort(key=lambda op: rank.get(op, rank.get(editor[op].origin, 0)))
-            opened.append((kernel.name, gained))
+            label = str(kernel.attrs["graph_kernel"])  # in a dump, the function's own name is only a number
+            opened.append((kernel.name if label in kernel.name else editor.unique(label), gained))
             sequence += gained
 
     effects = Effects(editor.snapshot())
@@ -108,8 +110,10 @@ def _recompute(editor: Editor, ops: list[Node], area: Area) -> list[int]:
     return [copies.get(op.id, op.id) for op in ops]
 
 
-def _build(editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, numbers: Counter[str]) -> None:
-    """`numbers` counts the kernels that have been built from each cluster."""
+def _build(
+    editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, numbers: Counter[str], built: set[str]
+) -> None:
+    """`numbers` counts the kernels that have been built from each cluster, and `built` holds their names."""
     names = [op.name for op in ops]
     marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
     for op in ops if marks else ():
@@ -131,9 +135,10 @@ def _build(editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, 
                 editor.rewire(op.id, own)
     if parent and len(parent.ops) == len(ops) and {op.name for op in parent.ops} == set(names):
         call = make_kernel(editor, ops, parent.name)
-        kernel = editor.update(
-            call.inputs[0], name=parent.name if not numbers[parent.name] else editor[call.inputs[0]].name
-        )
+        kernel = editor[call.inputs[0]]
+        if parent.name not in built:
+            kernel = editor.update(kernel.id, name=parent.name)  # its old self had the name, and is gone
+        built.add(kernel.name)
         numbers[parent.name] += 1
         editor.record(NAME, [call.name, *names], "kept", f"{kernel.name} is one area, and stays as it was.")
         return
@@ -141,6 +146,7 @@ def _build(editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, 
     numbers[parent.name if parent else ""] += 1
     call = make_kernel(editor, ops, kernel_name(ops, "split"), **flags)
     kernel = editor[call.inputs[0]]
+    built.add(kernel.name)
     takes, gives = count(len(call.inputs) - 1, "input"), count(len(editor.results(kernel.id)), "output")
     editor.record(
         NAME,

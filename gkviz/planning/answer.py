@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from gkviz.frontends.composite import flat
+from gkviz.ir import TensorType
 from gkviz.planning.mindspore import ops as model_ops
 from gkviz.planning.plan import Plan
 from gkviz.planning.planner import OpGraph
@@ -17,7 +18,12 @@ _REWRITTEN = ("buffer_stitch", "recompute_ops")
 
 def write_answer(kernel: Any, graph: OpGraph, plan: Plan) -> dict[str, Any]:
     """The answer for `kernel`, the parsed JSON that `graph` was read from."""
-    entries = {output_name(entry): entry for entry in kernel["op_desc"]}
+    aliases: dict[str, Any] = {}  # an InplaceAssign's result is its third operand
+    entries = {}
+    for entry in kernel["op_desc"]:
+        resolved = entries[output_name(entry)] = _resolved(entry, aliases)
+        if _is_store(entry):
+            aliases[output_name(entry)] = flat(resolved["input_desc"])[2]
     position = {name: index for index, name in enumerate(entries)}
     padded = {
         op.node.name: list(op.shape) for cluster in graph.clusters for op in model_ops.load(graph.module, cluster)[0]
@@ -26,7 +32,7 @@ def write_answer(kernel: Any, graph: OpGraph, plan: Plan) -> dict[str, Any]:
     areas = [(area, sorted(names, key=position.__getitem__)) for area, names in areas if names]
     read_by: dict[str, set[int]] = defaultdict(set)
     for index, (area, names) in enumerate(areas):
-        for tensor in (tensor for name in names for tensor in _operands(entries[name])):
+        for tensor in (tensor for name in names for tensor in _operands(entries[name]) if not _is_store(entries[name])):
             if tensor["tensor_name"] not in area.recomputed:
                 read_by[tensor["tensor_name"]].add(index)
     stored = {
@@ -34,15 +40,14 @@ def write_answer(kernel: Any, graph: OpGraph, plan: Plan) -> dict[str, Any]:
         for entry in entries.values()
         if _is_store(entry) and len(_operands(entry)) > 1
     }
-    wanted = {tensor["tensor_name"] for tensor in flat(kernel["output_desc"])} | stored
+    outputs = [tensor["tensor_name"] for tensor in flat(kernel["output_desc"])]
+    wanted = {*outputs, *stored, *(aliases[name].get("tensor_name") for name in outputs if name in aliases)}
+    types = {node.name: node.type for node in graph.module.nodes.values() if isinstance(node.type, TensorType)}
 
     def brief(tensor: Any) -> dict[str, Any]:
         name = tensor["tensor_name"]
-        return {
-            "data_type": tensor["data_type"],
-            "shape": padded.get(name) or tensor["shape"] or [1],
-            "tensor_name": name,
-        }
+        shape = padded.get(name) or tensor.get("shape") or list(types[name].shape)
+        return {"data_type": tensor.get("data_type") or types[name].dtype, "shape": shape, "tensor_name": name}
 
     graphs = []
     for index, (area, names) in enumerate(areas):
@@ -72,6 +77,13 @@ def write_answer(kernel: Any, graph: OpGraph, plan: Plan) -> dict[str, Any]:
             described["recompute_ops"] = list(area.recomputed)
         graphs.append(described)
     return {"multi_graph": len(graphs) > 1, "graph_desc": graphs, "graph_mode": [area.mode for area, _ in areas]}
+
+
+def _resolved(entry: Any, aliases: dict[str, Any]) -> Any:
+    operands = flat(entry["input_desc"])
+    if not any(tensor.get("tensor_name") in aliases for tensor in operands):
+        return entry
+    return entry | {"input_desc": [[aliases.get(tensor.get("tensor_name"), tensor)] for tensor in operands]}
 
 
 def _is_store(entry: Any) -> bool:

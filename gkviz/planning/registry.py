@@ -11,10 +11,11 @@ from gkviz.ir.errors import not_one_of
 from gkviz.planning.mindspore import MindSpore
 from gkviz.planning.planner import Planner
 from gkviz.planning.protocol import ProtocolPlanner
-from gkviz.planning.simple import Unfused
+from gkviz.planning.simple import Guarded, Unfused
+from gkviz.planning.traffic import Traffic
 
-PLANNERS: dict[str, Any] = {"mindspore": MindSpore, "unfused": Unfused}
-DEFAULT_PLANNER = "mindspore"
+PLANNERS: dict[str, Any] = {"traffic": Traffic, "mindspore": MindSpore, "unfused": Unfused}
+DEFAULT_PLANNER = "traffic"
 
 
 PlannerLike: TypeAlias = str | Planner | Callable[[str, str], str | None]
@@ -42,7 +43,7 @@ def make_planner(planner: PlannerLike, **flags: Any) -> Planner:
     for flag in flags.keys() - set(known := flags_of(planner)):
         raise InputError(f"this planner has no flag {flag!r}; it has {', '.join(known) or 'none'}")
     if isinstance(planner, Planner):
-        return planner
+        return planner if type(planner).__module__.startswith("gkviz.") else Guarded(planner)
     made: Planner = ProtocolPlanner(planner, **flags) if callable(planner) else PLANNERS[planner](**flags)
     return made
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from gkviz.ir import Decision, Regroup
 from gkviz.ir.words import count, listing
+from gkviz.planning.area_graph import running_order
 from gkviz.planning.plan import Area, Plan
-from gkviz.planning.planner import OpGraph, Proposal, alone
+from gkviz.planning.planner import OpGraph, Planner, Proposal, alone
 from gkviz.planning.repair import without_cycles
 
 
@@ -49,6 +50,27 @@ class AsClustered:
         decisions = list(describe(self.name, whole))
         plan = without_cycles(graph, [*whole, *map(alone, graph.loose_ops)], self.name, decisions)
         return Proposal(plan, tuple(decisions))
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """A user's planner. If it fails, or proposes nonsense, every cluster stays whole."""
+
+    planner: Planner
+
+    @property
+    def name(self) -> str:
+        return self.planner.name
+
+    def propose(self, graph: OpGraph) -> Proposal:
+        try:
+            plan, decisions = self.planner.propose(graph)
+            running_order(graph, plan)
+            return Proposal(plan, tuple(decisions))
+        except Exception as error:  # the planner is the user's
+            sentence = f"Every cluster stays whole: {self.name} failed with {type(error).__name__}: {error}."
+        plan, decisions = AsClustered().propose(graph)
+        return Proposal(plan, (Decision(self.name, (), "refused", sentence), *decisions))
 
 
 def describe(planner: str, areas: Iterable[Area]) -> Iterator[Decision]:

@@ -13,11 +13,28 @@ from gkviz.program.program import Program
 
 
 def is_cupy(array: Array) -> bool:
-    return type(array).__module__.startswith("cupy")
+    return type(array) is not np.ndarray and type(array).__module__.startswith("cupy")
 
 
 def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array]:
     """The arrays in the order of the program's inputs, or an InputError that says what is wrong."""
+    # The usual case first: on small tensors this function is much of a run's time.
+    try:
+        arrays = [inputs[name] for name in program.signature]
+        usual = len(inputs) == len(arrays)
+        for array, (shape, dtype) in zip(arrays, program.signature.values(), strict=True):
+            usual = usual and type(array) is np.ndarray and array.dtype is dtype and array.shape == shape
+        # Arrays that each own their memory cannot overlap.
+        if usual and (
+            not program.written or (len({id(a) for a in arrays if a.base is None and a.flags.writeable}) == len(arrays))
+        ):
+            return arrays
+    except (KeyError, TypeError, IndexError):
+        pass
+    return _checked_in_full(program, inputs)
+
+
+def _checked_in_full(program: Program, inputs: Mapping[str, Any]) -> list[Array]:
     types = program.inputs
     if not isinstance(inputs, Mapping):
         raise InputError(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gkviz.ir import InputError
 
-_ALWAYS_FITS = 64 * 2**20  # asking the system costs more than a small run
+ALWAYS_FITS = 64 * 2**20  # asking the system costs more than a small run
 
 
 def host_memory() -> int:
@@ -14,5 +14,5 @@ def host_memory() -> int:
 
 
 def require_memory(needed: int, what: str, available: Callable[[], int] = host_memory) -> None:
-    if needed > _ALWAYS_FITS and needed > (free := available()):
+    if needed > ALWAYS_FITS and needed > (free := available()):
         raise InputError(f"{what} need {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free")

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
 
+import numpy as np
+
 from gkviz.ir import Kind, Module, TensorType, Type
-from gkviz.ir.types import Array
+from gkviz.ir.types import ITEMSIZE, Array, Shape
 from gkviz.program.effects import written_inputs
 from gkviz.program.random_inputs import random_values
 
@@ -27,6 +29,11 @@ class Program:
     @property
     def output(self) -> Type:
         return self.module.output(self.module.entry).type
+
+    @cached_property
+    def signature(self) -> dict[str, tuple[Shape, object]]:
+        """Each input's shape and NumPy dtype."""
+        return {name: (t.shape, np.dtype(t.dtype) if t.dtype in ITEMSIZE else None) for name, t in self.inputs.items()}
 
     @cached_property
     def written(self) -> frozenset[str]:

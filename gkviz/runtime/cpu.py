@@ -7,7 +7,6 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -17,15 +16,17 @@ from gkviz.ir import TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
 from gkviz.kernels.llvm import print_llvm
-from gkviz.kernels.loops import LoopNest
+from gkviz.kernels.loops import Routine
 from gkviz.runtime.device import Device, Launcher
 from gkviz.runtime.pool import Pool
+from gkviz.runtime.probes import reading
+from gkviz.runtime.workers import Workers
 
-MIN_WORK_PER_THREAD = 1_000_000  # statements times elements; less is done before another thread wakes
-FLUSH_BYTES = 128 * 2**20
+MIN_WORK_PER_THREAD = 400_000  # statements times elements; less is done before another thread wakes
+FLUSH_BYTES, FLUSH_ROW = 128 * 2**20, 2**16
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_POOL = Pool()
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32)
+_POOL, _WORKERS = Pool(), Workers()
 _LLVM_LOCK = threading.Lock()
 
 
@@ -60,43 +61,39 @@ class Cpu(Device):
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._workers = ThreadPoolExecutor(max(threads - 1, 1), "gkviz")
+
+    @functools.cached_property
+    def _flush(self) -> Launcher:
+        """Reads more than any cache holds, on every thread."""
+        return self.build(reading(TensorType(_ballast().shape, "int8")))
 
     @property
     def description(self) -> str:
         return f"cpu ({llvm.get_host_cpu_name()}, {count(self.threads, 'thread')})"
 
-    def empty(self, type_: TensorType) -> Array:
-        return _POOL.empty(type_)
+    def allocator(self, type_: TensorType) -> Callable[[], Array]:
+        return _POOL.allocator(type_)
 
-    def build(self, nest: LoopNest) -> Launcher:
-        text, units = print_llvm(nest, vector_bytes())
-        function = _compile(text)
-        table_type = ctypes.c_void_p * len(nest.buffers)
-        work = nest.domain.rows * nest.domain.cols * sum(1 for _ in nest.statements())
-        shares = max(min(self.threads, units, work // MIN_WORK_PER_THREAD), 1)
-        first, *others = ((units * share // shares, units * (share + 1) // shares) for share in range(shares))
-
-        def share(table: Any, bounds: tuple[int, int], arrays: Sequence[Array]) -> None:
-            function(table, *bounds)  # holding `arrays` keeps their memory alive, should the caller be interrupted
+    def build(self, routine: Routine) -> Launcher:
+        text, tasks = print_llvm(routine, vector_bytes())
+        function, table_type = _compile(text), ctypes.c_int64 * (2 + len(routine.buffers))
+        work = sum(nest.domain.rows * nest.domain.cols * sum(1 for _ in nest.statements()) for nest in routine.nests)
+        helpers = range(min(self.threads, tasks, work // MIN_WORK_PER_THREAD) - 1)
+        _WORKERS.hire(len(helpers))
 
         def launch(arrays: Sequence[Array]) -> None:
-            table = table_type(*[array.ctypes.data for array in arrays])
-            futures = [self._workers.submit(share, table, bounds, arrays) for bounds in others]
-            function(table, *first)
-            for future in futures:
-                future.result()
+            table = table_type(0, 0, *map(id, arrays))
+            # A helper that wakes too late finds no task left, and never looks at the arrays.
+            for _ in helpers:
+                _WORKERS.jobs.put((function, table))
+            function(table, 1)
 
         return launch
 
     def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
         restore()
-        if cold:  # each thread empties its own core's cache too
-            mine, *others = np.array_split(_ballast(), self.threads)
-            futures = [self._workers.submit(part.max) for part in others]
-            mine.max()
-            for future in futures:
-                future.result()
+        if cold:
+            self._flush([_ballast(), np.empty(FLUSH_BYTES // FLUSH_ROW, np.int8)])
         start = time.perf_counter()
         result = run()
         seconds = time.perf_counter() - start
@@ -106,4 +103,4 @@ class Cpu(Device):
 
 @functools.cache
 def _ballast() -> Array:
-    return np.ones(FLUSH_BYTES // 8, np.int64)
+    return np.ones((FLUSH_BYTES // FLUSH_ROW, FLUSH_ROW), np.int8)

@@ -13,8 +13,9 @@ import numpy as np
 
 from gkviz.ir import InputError
 from gkviz.ir.types import Array
-from gkviz.kernels.cuda import COMPILE_OPTIONS, PACK_BYTES, print_cuda
-from gkviz.kernels.loops import LoopNest
+from gkviz.kernels.cuda import COMPILE_OPTIONS, print_cuda
+from gkviz.kernels.cuda_nest import PACK_BYTES
+from gkviz.kernels.loops import Routine
 from gkviz.program.arguments import is_cupy
 from gkviz.runtime.device import Device, Launcher
 
@@ -59,11 +60,11 @@ class Cuda(Device):
         properties = self.cupy.cuda.runtime.getDeviceProperties(self.cupy.cuda.Device().id)
         return f"cuda ({properties['name'].decode()})"
 
-    def build(self, nest: LoopNest) -> Launcher:
-        source = print_cuda(nest)
+    def build(self, routine: Routine) -> Launcher:
+        source = print_cuda(routine)
         kernel = self.cupy.RawKernel(source.text, source.name, COMPILE_OPTIONS)
         kernel.compile()
-        return lambda arrays: kernel((source.grid,), source.block, tuple(arrays))
+        return lambda arrays: kernel((source.grid,), (source.block,), tuple(arrays))
 
     def put(self, array: Array) -> Array:
         """A RawKernel ignores strides, and a wide load needs an aligned address."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
@@ -11,7 +12,7 @@ import numpy as np
 
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
-from gkviz.kernels.loops import LoopNest
+from gkviz.kernels.loops import Routine
 from gkviz.program.arguments import is_cupy
 from gkviz.program.memory import host_memory
 
@@ -29,17 +30,19 @@ class Device:
         """The name, and the hardware behind it."""
         return self.name
 
-    def build(self, nest: LoopNest) -> Launcher:
-        """Compile a loop nest. The result takes an array for each of its buffers."""
+    def build(self, routine: Routine) -> Launcher:
+        """Compile a launch. The result takes an array for each of its buffers."""
         raise NotImplementedError
 
     def put(self, array: Array) -> Array:
         """The array as kernels need it: on the device, contiguous and aligned. It is copied only if need be."""
-        array = array.get() if is_cupy(array) else array
-        return array if array.flags.c_contiguous and array.flags.aligned else np.array(array, order="C")
+        if type(array) is np.ndarray and (flags := array.flags).c_contiguous and flags.aligned:
+            return array
+        return np.array(array.get() if is_cupy(array) else array, order="C")
 
-    def empty(self, type_: TensorType) -> Array:
-        return self.xp.empty(type_.shape, type_.dtype)
+    def allocator(self, type_: TensorType) -> Callable[[], Array]:
+        """A function that gives a new array of this type each time."""
+        return functools.partial(self.xp.empty, type_.shape, np.dtype(type_.dtype))
 
     def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
         """What to enter, on any thread, for work to use the caller's stream and allocator."""

@@ -14,15 +14,18 @@ DEVICES = ("auto", "cuda", "cpu", "cuda-sim")
 
 
 def get_device(name: str = "auto", threads: int | None = None) -> Device:
-    if name not in DEVICES:
-        raise not_one_of("device", name, DEVICES)
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise InputError(f"threads is a whole number from 1 up, not {threads!r}")
-    return _device(name, threads)
+    try:
+        return _device(name, threads)
+    except TypeError:
+        raise InputError(f"a device is a name, and threads a whole number, not {name!r} and {threads!r}") from None
 
 
 @functools.cache
 def _device(name: str, threads: int | None) -> Device:
+    if name not in DEVICES:
+        raise not_one_of("device", name, DEVICES)
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise InputError(f"threads is a whole number from 1 up, not {threads!r}")
     if name == "auto":
         return _device("cpu" if cuda.missing() else "cuda", threads)
     if name == "cuda":

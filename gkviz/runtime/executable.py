@@ -15,9 +15,10 @@ from gkviz.ops import OPS
 from gkviz.ops.views import is_reshape
 from gkviz.program.arguments import is_cupy
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
-from gkviz.program.memory import require_memory
+from gkviz.program.memory import ALWAYS_FITS, require_memory
 from gkviz.runtime.device import Device
-from gkviz.runtime.runner import KernelRunner, buffers
+from gkviz.runtime.runner import CompiledKernel, KernelRunner, buffers
+from gkviz.runtime.straight import straight_line
 
 
 class Executable:
@@ -27,37 +28,50 @@ class Executable:
         self.written = [i for i, param in enumerate(module.params(module.entry)) if param.name in written]
         self._constants: list[Array] = []
         self._runners: dict[int, tuple[Action, tuple[int, ...]]] = {}
+        ready: dict[int, CompiledKernel] = {}
         for node, kernel, operands in kernels_in(module):
             runner = KernelRunner(kernel, device)
             self._runners[node.id] = (runner, operands)
-            types = tuple(x.type for x in kernel.inputs)
             # What is sure to run is compiled now, so that it cannot fail after an input was written.
+            types = tuple(module[operand].type for operand in operands)
             if node.graph == module.entry and all(isinstance(type_, TensorType) and type_.static for type_ in types):
-                runner.compiled(types)
+                ready[node.id] = runner.compiled(types)
         self._peak = _peak_bytes(module)
+        self._straight = straight_line(
+            module, ready, {key: operands for key, (_, operands) in self._runners.items()}, self._place
+        )
         self._interpreter = Interpreter(module, self._bind, self._place)
 
     def __call__(
-        self, arguments: Sequence[Array], launch: Callable[[Sequence[Array]], list[Array]], as_cupy: bool
+        self,
+        arguments: Sequence[Array],
+        launch: Callable[[Sequence[Array]], list[Array]] | None = None,
+        as_cupy: bool | None = None,
     ) -> tuple[Array, ...]:
-        """Run on the caller's arrays. `launch` is `on_device`, or something that does the same."""
-        require_memory(self._peak, "the tensors of this run", self.device.free_memory)
-        placed = [self.device.put(array) for array in arguments]
-        outputs = launch(placed)
+        """Run on the caller's arrays. `launch` does what `on_device` does. Outputs are CuPy's if any argument is."""
+        if self._peak > ALWAYS_FITS:
+            require_memory(self._peak, "the tensors of this run", self.device.free_memory)
+        placed = list(map(self.device.put, arguments))
+        outputs = (launch or self.on_device)(placed)
         for i in self.written:
             if placed[i] is not arguments[i]:
                 arguments[i][...] = _moved(placed[i], is_cupy(arguments[i]))
-        shares, taken = self.device.xp.may_share_memory, placed + self._constants
-        for output in outputs:
-            taken.append(output.copy() if any(shares(output, other) for other in taken) else output)
-        return tuple(_moved(output, as_cupy) for output in taken[len(taken) - len(outputs) :])
+        if not (self._straight and self._straight.gives_new_arrays):
+            shares, taken = self.device.xp.may_share_memory, placed + self._constants
+            for i, output in enumerate(outputs):
+                outputs[i] = output.copy() if any(shares(output, other) for other in taken + outputs[:i]) else output
+        if as_cupy is None and self.device.xp is np and "cupy" not in sys.modules:
+            return tuple(outputs)
+        as_cupy = any(map(is_cupy, arguments)) if as_cupy is None else as_cupy
+        return tuple([_moved(output, as_cupy) for output in outputs])
 
     def on_device(self, placed: Sequence[Array]) -> list[Array]:
-        token = buffers.set([placed[i] for i in self.written])
+        token = buffers.set([placed[i] for i in self.written]) if self.written else None
         try:
-            return flat_outputs(self._interpreter(placed))
+            return self._straight(placed) if self._straight else flat_outputs(self._interpreter(placed))
         finally:
-            buffers.reset(token)
+            if token:
+                buffers.reset(token)
 
     def _bind(self, node: Node) -> tuple[Action, tuple[int, ...]] | None:
         return self._runners.get(node.id)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from gkviz.ir import Type
-from gkviz.ir.types import Array, nbytes, type_of
+from gkviz.ir import Node, Type
+from gkviz.ir.types import Array, Shape, nbytes, type_of
+from gkviz.kernels.domain import is_partial
 from gkviz.kernels.kernel import Kernel, is_literal
-from gkviz.kernels.launch import Launch
-from gkviz.kernels.loops import LoopNest
+from gkviz.kernels.loops import Routine
 from gkviz.kernels.lower import lower
-from gkviz.kernels.schedule import Alias, LibraryCall, schedule
-from gkviz.ops.meaning import compute
+from gkviz.kernels.packing import Alias, Launch, LibraryCall
+from gkviz.kernels.schedule import schedule
+from gkviz.ops import OPS, Unsupported
+from gkviz.ops.indexing import Pick, check_indices
+from gkviz.ops.meaning import cannot_run, compute
 from gkviz.ops.table import Backend
 from gkviz.program.evaluator import require_buffer
 from gkviz.program.memory import require_memory
@@ -50,42 +54,58 @@ class KernelRunner:
 
 class CompiledKernel:
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        self._kernel = kernel
         self._device = device
         self._inputs = [x.id for x in kernel.inputs]
         planned = schedule(kernel)
-        made = [op for step in planned.steps for op in (step.stores if isinstance(step, Launch) else [step.op.id])]
-        self._nbytes = sum(nbytes(kernel.nodes[op].type) for op in made)
-        require_memory(self._nbytes, f"the results of {kernel.name}", device.free_memory)
-        nests = lower(planned)
-        self._steps = [
-            self._launch(step, nests[step])
-            if isinstance(step, Launch)
-            else self._library(step)
-            if isinstance(step, LibraryCall)
-            else self._alias(step)
-            for step in planned.steps
-        ]
+        self._kernel, routines = planned.kernel, lower(planned)
+        made = [buffer.tensor for routine in routines.values() for buffer in routine.buffers if buffer.is_new]
+        made += (step.op for step in planned.steps if isinstance(step, LibraryCall))
+        require_memory(sum(nbytes(op.type) for op in made), f"the results of {kernel.name}", device.free_memory)
+        self.result = kernel.result
+        self.types = [kernel.nodes[output].type for output in kernel.outputs]
+        self.makes = {op.id for op in made}  # as new arrays
+        self._steps: list[Callable[[Values], None]] = []
+        for step in planned.steps:
+            if isinstance(step, Launch):
+                self._steps += [*self._checks(step), self._launch(routines[step]), *self._sums_in_place(step)]
+            else:
+                self._steps.append(self._library(step) if isinstance(step, LibraryCall) else self._alias(step))
 
     def __call__(self, operands: Sequence[Array]) -> Any:
-        values = dict(zip(self._inputs, operands, strict=True))
+        values = dict(zip(self._inputs, operands, strict=False))
         for step in self._steps:
             step(values)
         return _gathered(self._kernel.result, values)
 
-    def _launch(self, launch: Launch, nest: LoopNest) -> Callable[[Values], None]:
-        launcher, empty = self._device.build(nest), self._device.empty
-        new = [(buffer.tensor.id, buffer.tensor.tensor) for buffer in nest.buffers if buffer.is_new]
-        ids = [buffer.tensor.id for buffer in nest.buffers]
+    def _launch(self, routine: Routine) -> Callable[[Values], None]:
+        launcher = self._device.build(routine)
+        new = [
+            (buffer.tensor.id, self._device.allocator(buffer.tensor.tensor))
+            for buffer in routine.buffers
+            if buffer.is_new
+        ]
+        ids = [buffer.tensor.id for buffer in routine.buffers]
 
         def step(values: Values) -> None:
-            for write in launch.writes:
-                require_buffer(write, values.get(write.inputs[0]), buffers.get())
-            for op, type_ in new:
-                values[op] = empty(type_)
+            for op, allocate in new:
+                values[op] = allocate()
             launcher([values[buffer] for buffer in ids])
 
         return step
+
+    def _checks(self, launch: Launch) -> Iterator[Callable[[Values], None]]:
+        """What must hold before a launch may touch memory."""
+        nodes = self._kernel.nodes
+        for nest in launch.nests:
+            yield from (functools.partial(_check_target, write) for write in nest.writes)
+            for op in (nodes[op_id] for op_id in nest.places if isinstance(OPS[nodes[op_id].op], Pick)):
+                yield functools.partial(_check_gather, op, nodes[op.inputs[0]].tensor.shape, nodes[op.inputs[1]])
+
+    def _sums_in_place(self, launch: Launch) -> Iterator[Callable[[Values], None]]:
+        """Atomic adds leave their result in the zeros that they were given."""
+        for op in (self._kernel.nodes[op_id] for nest in launch.nests for op_id in nest.stores):
+            if is_partial(op) and len(op.inputs) > 1:
+                yield self._alias(Alias(op, op.inputs[1]))
 
     def _library(self, call: LibraryCall) -> Callable[[Values], None]:
         backend, operands = Backend(self._device.xp), [self._kernel.nodes[used] for used in call.op.inputs]
@@ -100,11 +120,22 @@ class CompiledKernel:
 
     def _alias(self, alias: Alias) -> Callable[[Values], None]:
         def step(values: Values) -> None:
-            source = self._device.empty(alias.op.tensor) if alias.source is None else values[alias.source]
+            source = self._device.allocator(alias.op.tensor)() if alias.source is None else values[alias.source]
             changes = any(source is buffer for buffer in buffers.get())
             values[alias.op.id] = (source.copy() if changes else source).reshape(alias.op.tensor.shape)
 
         return step
+
+
+def _check_target(write: Node, values: Values) -> None:
+    require_buffer(write, values.get(write.inputs[0]), buffers.get())
+
+
+def _check_gather(op: Node, table: Shape, indices: Node, values: Values) -> None:
+    try:
+        check_indices(op.op, op.attrs, table, indices.value if is_literal(indices) else values[indices.id])
+    except Unsupported as error:
+        raise cannot_run(op, error) from None
 
 
 def _gathered(result: Any, values: Mapping[int, Array]) -> Any:

@@ -39,7 +39,9 @@ class Session:
             replay.obstacle(executable.module) if self._device.name == "cuda" else "only cuda has graphs"
         )
 
-        given = _read_weights(weights) if isinstance(weights, str | os.PathLike) else weights or {}
+        given = _read_weights(weights) if isinstance(weights, str | os.PathLike) else {} if weights is None else weights
+        if not isinstance(given, Mapping):
+            raise InputError(f"weights are a dict of arrays or the path of a saved one, not a {type(given).__name__}")
         for name in given.keys() - program.inputs.keys():
             raise InputError(f"the weight {name!r} is not an input. The inputs are: {', '.join(program.inputs)}")
         with self._context():
@@ -51,11 +53,11 @@ class Session:
     def run(self, inputs: Mapping[str, Any] | None = None) -> tuple[Array, ...]:
         """The outputs, given the inputs that are not weights."""
         self._wait()
-        return self._run(inputs or {})
+        return self._run({} if inputs is None else inputs)
 
     def run_async(self, inputs: Mapping[str, Any] | None = None) -> Pending:
         """Start a run and return at once. Leave the arrays in `inputs` alone until it is done."""
-        pending = start(functools.partial(self._run, copy.copy(inputs or {}), finish=True))
+        pending = start(functools.partial(self._run, {} if inputs is None else copy.copy(inputs), finish=True))
         self._started = [*(earlier for earlier in self._started if not earlier.done()), pending]
         return pending
 

@@ -11,7 +11,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from gkviz.ir import Error, InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.kernels.cuda import CudaSource, print_cuda
-from gkviz.kernels.loops import LoopNest
+from gkviz.kernels.loops import Routine
 from gkviz.runtime.device import Device, Launcher
 
 SHIM = Path(__file__).with_name("shim")
@@ -51,19 +51,19 @@ class Simulator(Device):
         if not compiler():
             raise InputError("the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH")
 
-    def empty(self, type_: TensorType) -> Array:
+    def allocator(self, type_: TensorType) -> Callable[[], Array]:
         """Filled with NaN, or the like, so that an element that is never written shows."""
-        return np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
+        return lambda: np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
 
-    def build(self, nest: LoopNest) -> Launcher:
-        source = print_cuda(nest)
-        _executable(source.text, source.name, len(nest.buffers))
-        return lambda arrays: simulate(source, arrays, [buffer.is_written for buffer in nest.buffers])
+    def build(self, routine: Routine) -> Launcher:
+        source = print_cuda(routine)
+        _executable(source.text, source.name, len(routine.buffers))
+        return lambda arrays: simulate(source, arrays, [buffer.is_written for buffer in routine.buffers])
 
 
 def simulate(source: CudaSource, arrays: Sequence[Array], written: Sequence[bool]) -> None:
     command = _executable(source.text, source.name, len(arrays))
-    settings = [str(number) for number in (source.grid, *source.block, *(array.nbytes for array in arrays))]
+    settings = [str(number) for number in (source.grid, source.block, 1, *(array.nbytes for array in arrays))]
     given = b"".join(array.tobytes() for array in arrays)
     results = []
     for backwards in "01":
@@ -75,7 +75,7 @@ def simulate(source: CudaSource, arrays: Sequence[Array], written: Sequence[bool
                 f"{source.name}: {run.stderr.decode() or ('it reaches outside a buffer' if stray else trapped)}"
             )
         results.append(run.stdout)
-    if results[0] != results[1]:
+    if results[0] != results[1] and "atomicAdd(&" not in source.text:
         raise SimulationError(f"{source.name}: its result depends on the order of its threads")
     starts = itertools.accumulate((array.nbytes for array in arrays), initial=0)
     for array, start, is_written in zip(arrays, starts, written, strict=False):

@@ -10,7 +10,7 @@ from gkviz.compilation import Compilation
 from gkviz.compilation.kernel_info import KernelInfo
 from gkviz.draw import draw
 from gkviz.ir.words import count, size
-from gkviz.kernels.launch import Launch
+from gkviz.kernels.packing import Launch
 from gkviz.ui.payloads import Json, picture_json, step_json
 
 
@@ -38,7 +38,7 @@ def view(compilation: Compilation, step: int, around: str) -> Json:
         if isinstance(launch, Launch):
             source = info.cuda[launch]
             html = highlight(source.text, get_lexer_by_name("cuda"), HtmlFormatter(nowrap=True))
-            heading = f"{count(source.grid, 'block')} of {source.block[0]} × {source.block[1]} threads"
+            heading = f"{count(source.grid, 'block')} of {source.block} threads"
             launches.append(
                 {"heading": heading, "why": why, "lines": list(zip(html.splitlines(), source.line_ops, strict=True))}
             )

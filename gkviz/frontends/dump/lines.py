@@ -94,7 +94,8 @@ def cut(text: str) -> Dump:
             elif line.startswith(("subgraph @", "  %")):
                 raise ValueError(_unreadable("subgraph header", number == dump.last_line))
             elif (flag := _FLAG.fullmatch(line)) and not in_header:
-                flags[flag[1]] = values.attribute(flag[2].strip())
+                is_name = flag[1] in ("graph_kernel", "node_name")
+                flags[flag[1]] = flag[2].strip() if is_name else values.attribute(flag[2].strip())
             elif flag and flag[1] == values.FORMAT_FLAG:
                 if flag[2].strip() != str(values.FORMAT_VERSION):
                     raise ValueError(f"this dump has format {flag[2].strip()}, and needs a newer gkviz")

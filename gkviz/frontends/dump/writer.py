@@ -112,11 +112,16 @@ def _tensor(array: Any) -> str:
     flat = array.ravel()
     if array.dtype.name in FLOATS:  # each is the shortest text that reads back to the same number
         exact = flat.astype("float32") if array.dtype.name == "bfloat16" else flat
-        words = ["-nan" if np.isnan(number) and np.signbit(number) else str(number) for number in exact]
+        words = ["-nan" if np.isnan(number) and np.signbit(number) else _digits(number) for number in exact]
     else:
         words = list(map(str, flat.tolist()))
     elements = f"[{' '.join(words)}]" if array.ndim else words[0]
     return f"Tensor(shape={list(array.shape)}, dtype={spelled_dtype(array.dtype.name)}, value={elements})"
+
+
+def _digits(number: Any) -> str:
+    is_plain = number == 0 or 1e-4 <= abs(float(number)) < 1e16
+    return np.format_float_positional(number, trim="0") if is_plain else np.format_float_scientific(number, trim="-")
 
 
 def _type(type_: Type) -> str:

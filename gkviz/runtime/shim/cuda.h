@@ -29,6 +29,8 @@ template <typename T> T shuffle_xor(unsigned mask, T value, int distance, int li
 #define __syncthreads() block_barrier(__LINE__)
 #define __shfl_xor_sync(mask, value, distance) shuffle_xor(mask, value, distance, __LINE__)
 
+inline void atomicAdd(float* place, float value) { *place += value; }  // fibers never overlap
+
 inline float __int_as_float(int bits) { return reinterpreted<float>(bits); }
 inline double __longlong_as_double(long long bits) { return reinterpreted<double>(bits); }
 inline long long __double_as_longlong(double value) { return reinterpreted<long long>(value); }
