@@ -7,7 +7,7 @@ from gkviz.cli import main
 
 
 def test_plan_lists_kernels_and_refusals(capsys):
-    assert main(["plan", "softmax"]) == 0
+    assert main(["plan", "softmax", "--planner", "mindspore"]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith("5 ops → 3 kernels")
     assert "Sub_Exp_ReduceSum_split" in printed
@@ -28,5 +28,5 @@ def test_time_names_its_device_and_the_baseline(capsys):
 
 
 def test_show_writes_a_picture(tmp_path):
-    assert main(["show", "softmax", "-o", str(tmp_path / "out.svg")]) == 0
+    assert main(["show", "softmax", "--planner", "mindspore", "-o", str(tmp_path / "out.svg")]) == 0
     assert "Sub_Exp_ReduceSum_split" in "".join(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())

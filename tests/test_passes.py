@@ -125,6 +125,6 @@ def test_a_chain_of_50_000_ops_needs_no_recursion():
             x = -x
         return x
 
-    compilation = gkviz.compile(gkviz.trace(chain, f32(3)))
+    compilation = gkviz.compile(gkviz.trace(chain, f32(3)), "mindspore")
     assert len(compilation.plan.areas) == 250
     assert_runs_right(compilation, "cpu")

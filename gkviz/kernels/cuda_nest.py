@@ -75,7 +75,7 @@ class NestPrinter:
             self.threads, self.blocks = BLOCK // WARP, -(-self.rows // WARP) * self.parts
             self.summary = (
                 f"Column schedule over {count(self.rows, 'result')} of {self.cols:,} elements.{shared} A warp takes "
-                f"{WARP} neighbouring results, so that its loads coalesce, and {self.threads} warps share their elements."
+                f"{WARP} neighbouring results, so that its loads coalesce, and {self.threads} warps share the work."
             )
         else:
             packs = -(-self.length // self.pack)

@@ -8,10 +8,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from gkviz.ir.scalar import Expr, bitcast, call, cast, fma, select
+
+Function: TypeAlias = Callable[[float], float]
 
 _LN2_HIGH = 355 / 512  # so short that its product with any exponent is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -19,13 +22,17 @@ _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in the low b
 
 
 @functools.cache
-def _fit(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
-    series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, domain=[low, high])
-    return [float(c) for c in series.convert(kind=np.polynomial.Polynomial).coef]
+def _fit(function: Function, low: float, high: float, degree: int, weight: Function | None) -> list[float]:
+    points = (np.polynomial.chebyshev.chebpts1(400) + 1) * (high - low) / 2 + low
+    weights = [weight(point) for point in points] if weight else None
+    series = np.polynomial.Polynomial.fit(points, [function(point) for point in points], degree, w=weights)
+    return [float(c) for c in series.convert().coef]
 
 
-def _polynomial(x: Expr, function: Callable[[float], float], low: float, high: float, degree: int) -> Expr:
-    *lower, top = _fit(function, low, high, degree)
+def _polynomial(
+    x: Expr, function: Function, low: float, high: float, degree: int, weight: Function | None = None
+) -> Expr:
+    *lower, top = _fit(function, low, high, degree, weight)
     return functools.reduce(lambda total, coefficient: fma(total, x, coefficient), reversed(lower), x.like(top))
 
 
@@ -57,10 +64,15 @@ def exp(x: Expr) -> Expr:
     return fma(m, first, first) * _power_of_two(n - half)
 
 
-def tanh(x: Expr) -> Expr:
-    n, m = _reduce(_at_most(call("fabs", x), 10) * 2)
+def _expm1(x: Expr) -> Expr:
+    """For arguments whose power of two is a normal number."""
+    n, m = _reduce(x)
     scale = _power_of_two(n)
-    grown = fma(m, scale, scale - 1)
+    return fma(m, scale, scale - 1)
+
+
+def tanh(x: Expr) -> Expr:
+    grown = _expm1(_at_most(call("fabs", x), 10) * 2)
     return call("copysign", grown / (grown + 2), x)
 
 
@@ -79,20 +91,19 @@ def log(x: Expr) -> Expr:
     return select((x > 0) & (x < math.inf), value, select(x.equals(0), -math.inf, select(x < 0, math.nan, x)))
 
 
-def _erf_slope(square: float) -> float:
-    return math.erf(math.sqrt(square)) / math.sqrt(square) - 1
+def _erf_exponent(x: float) -> float:
+    return math.log(math.erfc(x)) / x + 1
 
 
-def _log_erfc(shifted: float) -> float:
-    return math.log(math.erfc(shifted + 1))
+def _erf_weight(x: float) -> float:
+    return x * math.erfc(x) / math.erf(x)
 
 
 def erf(x: Expr) -> Expr:
+    """As `-expm1(log(erfc(x)))`, whose inner part is nearly a polynomial. Its error matters less as erfc falls."""
     size = _at_most(call("fabs", x), 4)
-    small = fma(x, _polynomial(x * x, _erf_slope, 0, 1, 6), x)
-    n, m = _reduce(_polynomial(size - 1, _log_erfc, 0, 3, 8))
-    scale = _power_of_two(n)
-    return select(size < 1, small, call("copysign", 1 - fma(m, scale, scale), x))
+    slope = _polynomial(size, _erf_exponent, 0, 4, 8, _erf_weight)
+    return call("copysign", _expm1(fma(slope, size, -size)), x)
 
 
 FLOAT32: dict[str, Callable[[Expr], Expr]] = {"exp": exp, "tanh": tanh, "log": log, "erf": erf}

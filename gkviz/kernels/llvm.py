@@ -1,7 +1,8 @@
 """The CPU printer: a launch as explicit vector LLVM IR.
 
-A launch is cut into tasks, which any number of threads claim one at a time. `kernel` takes a table: the next task,
-the number finished, and then each buffer's NumPy array. With `wait`, it returns only once every task is finished.
+A launch is cut into tasks, and the tasks into one share for each thread. A thread starts on its own share, which
+keeps the same data in the same core's cache from launch to launch, and then takes what is left of the others.
+`kernel` takes a table: each buffer's NumPy array, and then a counter for each share, a cache line apart.
 """
 
 from __future__ import annotations
@@ -10,32 +11,45 @@ from typing import NamedTuple
 
 from gkviz.ir.scalar import Expr, cast, variable
 from gkviz.ir.types import widened
+from gkviz.kernels.index import Index
 from gkviz.kernels.llvm_memory import Memory, stored
 from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type
-from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
+from gkviz.kernels.loops import Buffer, Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
+from gkviz.ops import OPS
 
-TASK = 32768  # elements
+TASK = 16384  # elements
 TILE_COLUMNS = 128
+MIN_PREFETCHED = 2**19  # elements
 DATA_OFFSET = object.__basicsize__  # of the `data` field in NumPy's PyArrayObject
 
+COUNTER_WORDS = 8
+
 _DRIVER = """\
-define void @kernel(ptr %table, i32 %wait) nounwind {{
+define void @kernel(ptr %table, i64 %seat, i64 %shares) nounwind {{
 entry:
-  %finished = getelementptr i64, ptr %table, i64 1
+  br label %share
+share:
+  %turn = phi i64 [0, %entry], [%next_turn, %exhausted]
+  %along = add i64 %seat, %turn
+  %number = urem i64 %along, %shares
+  %low = mul i64 %number, {tasks}
+  %high = add i64 %low, {tasks}
+  %first = udiv i64 %low, %shares
+  %end = udiv i64 %high, %shares
+  %counters = getelementptr i64, ptr %table, i64 {buffers}
+  %counter = getelementptr [{words} x i64], ptr %counters, i64 %number
   br label %claim
 claim:
-  %task = atomicrmw add ptr %table, i64 1 monotonic
-  br label %try0
+  %taken = atomicrmw add ptr %counter, i64 1 monotonic
+  %task = add i64 %first, %taken
+  %is_left = icmp ult i64 %task, %end
+  br i1 %is_left, label %try0, label %exhausted
 {dispatch}try{nests}:
-  %waits = icmp ne i32 %wait, 0
-  br i1 %waits, label %spin, label %leave
-done:
-  %before = atomicrmw add ptr %finished, i64 1 release
-  br label %claim
-spin:
-  %count = load atomic i64, ptr %finished acquire, align 8
-  %all = icmp eq i64 %count, {tasks}
-  br i1 %all, label %leave, label %spin
+  unreachable
+exhausted:
+  %next_turn = add i64 %turn, 1
+  %is_last = icmp eq i64 %next_turn, %shares
+  br i1 %is_last, label %leave, label %share
 leave:
   ret void
 }}"""
@@ -46,7 +60,7 @@ try{n}:
 run{n}:
   %local{n} = sub i64 %task, {start}
   call void @nest{n}(ptr %table, i64 %local{n})
-  br label %done
+  br label %claim
 """
 
 
@@ -65,7 +79,9 @@ def print_llvm(routine: Routine, vector_bytes: int) -> LlvmSource:
         functions += [header, *printer.out.lines, "  ret void\n}"]
         declarations |= printer.out.declarations
         dispatch += _DISPATCH.format(n=n, following=n + 1, start=start, end=tasks)
-    driver = _DRIVER.format(dispatch=dispatch, nests=len(routine.nests), tasks=tasks)
+    driver = _DRIVER.format(
+        dispatch=dispatch, nests=len(routine.nests), tasks=tasks, buffers=len(routine.buffers), words=COUNTER_WORDS
+    )
     return LlvmSource("\n".join([*functions, driver, *declarations]), tasks)
 
 
@@ -86,7 +102,10 @@ class _Printer:
         if self.nest.transposed:
             return lanes
         statements = list(self.nest.statements())
-        wanted = lanes * (4 if along == "r" else 2 if len(statements) < 200 else 1)
+        is_deep = len(statements) < 40 and any(
+            OPS[s.op.op].work > 8 for s in statements if isinstance(s, Let) and s.op.op in OPS
+        )
+        wanted = lanes * (4 if along == "r" or is_deep else 2 if len(statements) < 200 else 1)
         places = [s.at for s in statements if isinstance(s, Load | Store)]
 
         def gathers(width: int) -> int:
@@ -101,7 +120,7 @@ class _Printer:
     def write(self) -> int:
         """Write the function for one task, and return how many tasks there are."""
         out, used = self.out, {s.buffer.name for s in self.nest.statements() if isinstance(s, Load | Store)}
-        for number, buffer in enumerate(self.routine.buffers, 2):
+        for number, buffer in enumerate(self.routine.buffers):
             if buffer.name in used:
                 array = out.emit(f"load ptr, ptr {out.emit(f'getelementptr ptr, ptr %table, i64 {number}')}")
                 data = out.emit(f"getelementptr i8, ptr {array}, i64 {DATA_OFFSET}")
@@ -140,7 +159,7 @@ class _Printer:
     def _tiles(self) -> int:
         """Square tiles, turned in registers. The last in each direction overlaps the one before, so none is partial."""
         out, lanes = self.out, self.lanes
-        across, height = -(-self.cols // TILE_COLUMNS), TASK // TILE_COLUMNS
+        across, height = -(-self.cols // TILE_COLUMNS), 2 * TASK // TILE_COLUMNS
         types = {load.name: out.type(widened(load.buffer.dtype), lanes) for load in self.nest.transposed}
         tiles = {name: out.emit(f"alloca [{lanes} x {type_}], align 64") for name, type_ in types.items()}
         columns = self._span(out.emit(f"urem i64 %task, {across}"), TILE_COLUMNS, self.cols)
@@ -221,10 +240,12 @@ class _Printer:
         out, lanes, in_lanes = self.out, self.lanes, self.memory.along == sweep.over
         accumulators = [fold.accumulator(-(-length // lanes) if in_lanes else length) for fold in sweep.folds]
         state = [triple for accumulator in accumulators for triple in accumulator.state]
-        names = [name for name, _, _ in state]
+        names, ahead = [name for name, _, _ in state], self._to_prefetch(sweep)
 
         def column(c: str, values: list[str]) -> list[str]:
             out.variables[sweep.over, 0] = c
+            for buffer, at, is_written in ahead:
+                self.memory.prefetch(buffer, at, is_written)
             for statement in sweep.body:
                 self._statement(statement)
             known = dict(zip(names, values, strict=True))
@@ -240,6 +261,20 @@ class _Printer:
             value = out.value(total, lanes, dict(zip(names, values, strict=True)))
             value = self._across_lanes(fold, total, value) if in_lanes else value
             out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes, {total: value})
+
+    def _to_prefetch(self, sweep: Sweep) -> list[tuple[Buffer, Index, bool]]:
+        """A row's second sweep finds its data in the cache, so meanwhile memory can fetch what comes next."""
+        sweeps = [item for item in self.nest.body if isinstance(item, Sweep) and item.over == "c"]
+        is_large = self.rows * self.cols >= MIN_PREFETCHED and self.cols <= TASK
+        if self.domain.schedule != "row" or not is_large or len(sweeps) < 2 or sweep is not sweeps[1]:
+            return []
+        moves = (s for s in self.nest.statements() if isinstance(s, Load | Store) and not s.buffer.is_scratch)
+        streams = {s.buffer.name: s for s in moves if s.at == self.domain.element}
+        is_last = sweep is sweeps[-1]
+        return [
+            (s.buffer, s.at + self.cols * (isinstance(s, Load) or is_last), isinstance(s, Store))
+            for s in streams.values()
+        ]
 
     def _if_active(self, like: Expr, new: str, old: str) -> str:
         if self.memory.active == self.lanes:

@@ -51,7 +51,8 @@ def _split(op: Node, kernel: Kernel) -> tuple[dict[str, int], int] | None:
     if is_leading and rows in TALLY_WIDTHS and cols >= MIN_TALLIED_ROWS:
         group = 32 if cols >= 16384 else 16
         return {"group": group}, -(-cols // group)
-    if rows >= (FEW_ROWS if domain.schedule == "row" else FEW_COLUMNS) and not _is_atomic(op):
+    few = FEW_ROWS if domain.schedule == "row" else FEW_COLUMNS if operand.size >= 8 * MIN_SPLIT else 8 * FEW_ROWS
+    if rows >= few and not _is_atomic(op):
         return None
     # A column schedule gives a block 32 results at a time.
     blocks, least = (rows, MIN_PART) if domain.schedule == "row" else (-(-rows // 32), MIN_PART // 32)

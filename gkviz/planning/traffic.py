@@ -229,11 +229,11 @@ def _pays(before: Cost, after: Cost) -> bool:
 
 
 def _gain(before: Cost, after: Cost) -> str:
-    def change(saved: int, amount: str) -> str:
-        return f"{amount} {'less' if saved >= 0 else 'more'}"
-
     launches, moved = before.launches - after.launches, before.nbytes - after.nbytes
-    return f"{count(abs(launches), 'launch', 'launches')} {'fewer' if launches >= 0 else 'more'}, and {change(moved, size(abs(moved)))} to move"
+    return (
+        f"{count(abs(launches), 'launch', 'launches')} {'fewer' if launches >= 0 else 'more'}, "
+        f"and {size(abs(moved))} {'less' if moved >= 0 else 'more'} to move"
+    )
 
 
 def _prediction(before: Cost, after: Cost) -> tuple[Check, ...]:

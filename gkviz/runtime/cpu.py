@@ -15,18 +15,19 @@ import numpy as np
 from gkviz.ir import TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
-from gkviz.kernels.llvm import print_llvm
+from gkviz.kernels.llvm import COUNTER_WORDS, print_llvm
 from gkviz.kernels.loops import Routine
+from gkviz.runtime import workers
 from gkviz.runtime.device import Device, Launcher
 from gkviz.runtime.pool import Pool
 from gkviz.runtime.probes import reading
 from gkviz.runtime.workers import Workers
 
-MIN_WORK_PER_THREAD = 400_000  # statements times elements; less is done before another thread wakes
+MIN_WORK_PER_THREAD = 200_000  # statements times elements; less is done before another thread wakes
 FLUSH_BYTES, FLUSH_ROW = 128 * 2**20, 2**16
 
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int32)
-_POOL, _WORKERS = Pool(), Workers()
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_POOL = Pool()
 _LLVM_LOCK = threading.Lock()
 
 
@@ -51,9 +52,13 @@ def _compile(text: str) -> Any:
         )
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
         engine.finalize_object()
-    function: Any = _SIGNATURE(engine.get_function_address("kernel"))
-    function.engine = engine  # which owns the code
-    return function
+    return engine
+
+
+@functools.cache
+def _workers() -> tuple[Workers, Any]:
+    engine = _compile(workers.SOURCE)  # which owns the code
+    return Workers(engine.get_function_address), engine
 
 
 class Cpu(Device):
@@ -76,17 +81,18 @@ class Cpu(Device):
 
     def build(self, routine: Routine) -> Launcher:
         text, tasks = print_llvm(routine, vector_bytes())
-        function, table_type = _compile(text), ctypes.c_int64 * (2 + len(routine.buffers))
+        engine = _compile(text)
+        address = engine.get_function_address("kernel")
         work = sum(nest.domain.rows * nest.domain.cols * sum(1 for _ in nest.statements()) for nest in routine.nests)
-        helpers = range(min(self.threads, tasks, work // MIN_WORK_PER_THREAD) - 1)
-        _WORKERS.hire(len(helpers))
+        shares = max(min(self.threads, tasks, work // MIN_WORK_PER_THREAD, workers.MAX_THREADS), 1)
+        table_type = ctypes.c_int64 * (len(routine.buffers) + shares * COUNTER_WORDS)
+        alone, together = _SIGNATURE(address), _workers()[0].run
 
-        def launch(arrays: Sequence[Array]) -> None:
-            table = table_type(0, 0, *map(id, arrays))
-            # A helper that wakes too late finds no task left, and never looks at the arrays.
-            for _ in helpers:
-                _WORKERS.jobs.put((function, table))
-            function(table, 1)
+        def launch(arrays: Sequence[Array], engine: Any = engine) -> None:  # the engine owns the code
+            if shares == 1:
+                alone(table_type(*map(id, arrays)), 0, 1)
+            else:
+                together(address, table_type(*map(id, arrays)), shares)
 
         return launch
 
