@@ -32,7 +32,11 @@ def _fit(function: Function, low: float, high: float, degree: int, weight: Funct
 def _polynomial(
     x: Expr, function: Function, low: float, high: float, degree: int, weight: Function | None = None
 ) -> Expr:
-    *lower, top = _fit(function, low, high, degree, weight)
+    return _horner(x, _fit(function, low, high, degree, weight))
+
+
+def _horner(x: Expr, coefficients: list[float]) -> Expr:
+    *lower, top = coefficients
     return functools.reduce(lambda total, coefficient: fma(total, x, coefficient), reversed(lower), x.like(top))
 
 
@@ -44,31 +48,44 @@ def _power_of_two(exponent: Expr) -> Expr:
     return bitcast((exponent + 127) << 23, "float32")
 
 
+def _whole(shifted: Expr) -> Expr:
+    """The integer in the low bits of a sum with the rounder."""
+    return bitcast(shifted, "int32") - int(np.float32(_ROUNDER).view(np.int32))
+
+
 def _expm1_tail(r: float) -> float:
     return sum(r**k / math.factorial(k + 2) for k in range(12))
 
 
-def _reduce(x: Expr) -> tuple[Expr, Expr]:
-    """`n` and `m`, such that `exp(x) == 2**n * (1 + m)`."""
+def _squared(r: float) -> float:
+    return r * r
+
+
+def _reduce(x: Expr) -> tuple[Expr, Expr, Expr]:
+    """A whole number `n`, with and without the rounder, and a small `r`, such that `x == n * log(2) + r`."""
     shifted = fma(x, 1 / math.log(2), _ROUNDER)
     n = shifted - _ROUNDER
-    r = fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x))
-    exponent = bitcast(shifted, "int32") - int(np.float32(_ROUNDER).view(np.int32))
-    return exponent, fma(r * r, _polynomial(r, _expm1_tail, -0.3466, 0.3466, 4), r)
+    return shifted, n, fma(n, -_LN2_LOW, fma(n, -_LN2_HIGH, x))
 
 
 def exp(x: Expr) -> Expr:
-    n, m = _reduce(_at_most(select(x < -104, -104, x), 89))
-    half = n >> 1  # two factors, since 2**n alone may overflow or be subnormal
-    first = _power_of_two(half)
-    return fma(m, first, first) * _power_of_two(n - half)
+    _, n, r = _reduce(_at_most(select(x < -104, -104, x), 89))
+    near_one = fma(fma(_polynomial(r, _expm1_tail, -0.3466, 0.3466, 3, _squared), r, 1), r, 1)
+    return Expr("scale", "float32", (near_one, n))
+
+
+def scale(x: Expr, n: Expr) -> Expr:
+    """`x * 2**n`, where no instruction does that. It takes two factors, since 2**n alone may be out of range."""
+    exponent = _whole(n + _ROUNDER)
+    half = exponent >> 1
+    return x * _power_of_two(half) * _power_of_two(exponent - half)
 
 
 def _expm1(x: Expr) -> Expr:
     """For arguments whose power of two is a normal number."""
-    n, m = _reduce(x)
-    scale = _power_of_two(n)
-    return fma(m, scale, scale - 1)
+    shifted, _, r = _reduce(x)
+    power = _power_of_two(_whole(shifted))
+    return fma(fma(r * r, _polynomial(r, _expm1_tail, -0.3466, 0.3466, 4), r), power, power - 1)
 
 
 def tanh(x: Expr) -> Expr:
@@ -91,19 +108,21 @@ def log(x: Expr) -> Expr:
     return select((x > 0) & (x < math.inf), value, select(x.equals(0), -math.inf, select(x < 0, math.nan, x)))
 
 
-def _erf_exponent(x: float) -> float:
-    return math.log(math.erfc(x)) / x + 1
+def _erf_stretch(square: float) -> float:
+    x = math.sqrt(square)
+    return math.erf(x) / math.sqrt(math.erfc(x) * (1 + math.erf(x))) / x - 1
 
 
-def _erf_weight(x: float) -> float:
-    return x * math.erfc(x) / math.erf(x)
+def _erf_weight(square: float) -> float:
+    x = math.sqrt(square)
+    return math.erfc(x) * (1 + math.erf(x)) / (1 + _erf_stretch(square))
 
 
 def erf(x: Expr) -> Expr:
-    """As `-expm1(log(erfc(x)))`, whose inner part is nearly a polynomial. Its error matters less as erfc falls."""
-    size = _at_most(call("fabs", x), 4)
-    slope = _polynomial(size, _erf_exponent, 0, 4, 8, _erf_weight)
-    return call("copysign", _expm1(fma(slope, size, -size)), x)
+    """As `u / sqrt(1 + u * u)`, where `u` is nearly an odd polynomial, whose error matters less as it grows."""
+    x = _at_most(select(x < -5, -5, x), 5)
+    u = fma(x, _polynomial(x * x, _erf_stretch, 0, 16, 8, _erf_weight), x)
+    return u / call("sqrt", fma(u, u, 1))
 
 
 FLOAT32: dict[str, Callable[[Expr], Expr]] = {"exp": exp, "tanh": tanh, "log": log, "erf": erf}

@@ -92,7 +92,7 @@ class _Printer:
         # Lanes run along whichever loop is contiguous in memory.
         along = "r" if nest.domain.schedule == "column" else "c"
         self.lanes = self._lanes(along, register_lanes)
-        self.out = Writer()
+        self.out = Writer(has_avx512=register_lanes == 16)
         self.memory = Memory(self.out, self.lanes, along, nest.derived, routine.index_dtype)
         self.tiles: dict[str, str] = {}  # where the present row of each transposed load is
 

@@ -13,6 +13,7 @@ from gkviz.kernels import elementary
 LoopBody: TypeAlias = Callable[[str, list[str]], list[str]]
 
 _INTRINSICS = ("sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign")
+_SCALEF = "llvm.x86.avx512.mask.scalef.ps.512"  # it also takes a fallback, a mask and a rounding mode
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _FLOAT_TESTS = {"lt": "fcmp olt", "le": "fcmp ole", "eq": "fcmp oeq", "ne": "fcmp une"}
 _SIGNED_OPS = {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": "icmp slt", "le": "icmp sle"}
@@ -34,7 +35,8 @@ def suffix(dtype: str, lanes: int) -> str:
 class Writer:
     """The text of one function. `lanes` is 0 for scalars, which only index arithmetic uses."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_avx512: bool) -> None:
+        self._has_avx512 = has_avx512
         self.lines: list[str] = []
         self.declarations: dict[str, None] = {}
         self.variables: dict[tuple[str, int], str] = {}
@@ -88,6 +90,8 @@ class Writer:
         written = {} if written is None else written
         if expr not in written:
             plain = _rewritten(expr)
+            if plain.op == "scale" and (not self._has_avx512 or lanes % 16):
+                plain = elementary.scale(*plain.args)
             arguments = [self.value(argument, lanes, written) for argument in plain.args]
             written[expr] = self._instruction(plain, arguments, lanes)
         return written[expr]
@@ -112,6 +116,8 @@ class Writer:
                 converted = self.emit(f"{_conversion(first, expr)} {typed[0]} to {result}")
                 # A float that is out of an integer's range gives some number, and not undefined behaviour.
                 return self.emit(f"freeze {result} {converted}") if first.is_float and not expr.is_float else converted
+            case "scale":
+                return self._scalef(arguments, lanes)
             case "fma":
                 return self.call(result, f"llvm.fmuladd.{suffix(expr.dtype, lanes)}", pairs)
             case "call" if expr.value in _INTRINSICS:
@@ -124,6 +130,17 @@ class Writer:
             else _INTEGER_OPS | (_SIGNED_OPS if first.is_signed else _UNSIGNED_OPS)
         )
         return self.emit(f"{table.get(expr.op, expr.op)} {typed[0]}, {arguments[1]}")
+
+    def _scalef(self, vectors: list[str], lanes: int) -> str:
+        if lanes == 16:
+            operands = [("<16 x float>", vector) for vector in (*vectors, "zeroinitializer")]
+            return self.call("<16 x float>", _SCALEF, [*operands, ("i16", "-1"), ("i32", "4")])
+        halves = (range(start, start + lanes // 2) for start in (0, lanes // 2))
+        low, high = (
+            self._scalef([self.shuffle(vector, "float32", half, lanes=lanes) for vector in vectors], lanes // 2)
+            for half in halves
+        )
+        return self.shuffle(low, "float32", range(lanes), high, lanes // 2)
 
     def _libm(self, expr: Expr, vectors: list[str], lanes: int) -> str:
         scalar, vector = scalar_type(expr.dtype), self.type(expr.dtype, lanes)

@@ -302,9 +302,7 @@ class _Lowering:
         assert isinstance(definition, Reduce)
         working = "bool" if definition.logical else widened(node.tensor.dtype)
         name = self.scope.name("acc_", node)
-        return Fold(
-            node, name, cast(value, working), definition.combine, definition.identity(working), definition.rounds
-        )
+        return Fold(node, name, cast(value, working), definition.combine, definition.identity(working), definition.sums)
 
     def _reduce(self, node: Node, at: Index, definition: Reduce, operands: list[_Value]) -> _Value:
         dtype = node.tensor.dtype

@@ -126,14 +126,14 @@ class Nest:
         writes = [root] if root.op == "Assign" else []
         # What reads the old value must be finished, for good, before or with the write.
         held = [root, *(nodes[reader] for write in writes for reader in write.after if reader in pending)]
-        stack = [(op, self._place(op)) for op in held]
+        stack = [(op, self._place(op), op) for op in held]
         roots = {op.id for op in held}
         places: dict[int, set[Index]] = defaultdict(set)
         loads: dict[int, dict[Index, Node]] = defaultdict(dict)
         finishes, row_length = set(), self.row_length
         memo, room = self.kernel.memo, MAX_TENSORS - len(self.loads) - len(self.held)
         while stack:
-            op, at = stack.pop()
+            op, at, last = stack.pop()  # `last` ends the run of ops of one size that `op` is in
             if (use := memo.get((op.id, at))) is None:
                 use = memo[op.id, at] = _use(op, at, self.kernel)
             if use.is_partial and op.id not in roots:
@@ -154,7 +154,9 @@ class Nest:
                 loads[used].setdefault(Index.over("all", nodes[used].tensor.size), op)
             if needed := use.domain:
                 if needed != self.domain or at != self.domain.row:
-                    row_length = self._require_finishable(op, at, needed, pending, row_length)
+                    row_length = self._require_finishable(
+                        op, at, needed, pending, row_length, op if last.id in roots else last
+                    )
                     finishes.add(op.id)
                     loads[op.inputs[0]].setdefault(Index.over("all", needed.rows * needed.cols), op)
                     continue
@@ -163,7 +165,8 @@ class Nest:
                 raise Cut(op, f"the views after {op.label} make its index arithmetic too deep")
             for used, source in use.reads:
                 if used in pending:
-                    stack.append((nodes[used], source))
+                    follows = source == at and nodes[used].tensor.size == op.tensor.size and not use.domain
+                    stack.append((nodes[used], source, last if follows else nodes[used]))
                 else:
                     loads[used].setdefault(source, op)
             if len(loads) > room and (op is not root or self.held):
@@ -188,8 +191,13 @@ class Nest:
             raise Cut(op, f"{op.label} has {op.tensor.size:,} elements, and the launch loops over {elements:,}")
         return at
 
-    def _require_finishable(self, op: Node, at: Index, needed: Domain, pending: Container[int], length: int) -> int:
-        """In other loops, only a few partial results can be reduced, by each row. Gives the length of a row."""
+    def _require_finishable(
+        self, op: Node, at: Index, needed: Domain, pending: Container[int], length: int, last: Node
+    ) -> int:
+        """In other loops, only a few partial results can be reduced, by each row. Gives the length of a row.
+
+        Failing that, it is `last` that is stored, so that the ops up to it run once for each result.
+        """
         few = "finishes" in op.attrs and needed.cols <= MAX_FINISHED_PARTS and op.id not in self.held
         if few and op.inputs[0] in pending:
             partial = self.kernel.nodes[op.inputs[0]]
@@ -208,8 +216,10 @@ class Nest:
             ):
                 return found
         if needed == self.domain:
-            raise Cut(op, f"the result of {op.label} is read by other rows than the one that computes it")
-        raise Cut(op, f"{op.label} reduces {needed.cols:,} elements to each of {needed.rows:,} results, in other loops")
+            raise Cut(last, f"the result of {op.label} is read by other rows than the one that computes it")
+        raise Cut(
+            last, f"{op.label} reduces {needed.cols:,} elements to each of {needed.rows:,} results, in other loops"
+        )
 
     def _require_no_race(self, write: Node, readers: dict[Index, Node]) -> None:
         """Only the thread that writes an element may read it. All the threads of a row read what is per row."""

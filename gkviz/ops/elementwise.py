@@ -46,6 +46,7 @@ class Elementwise(Op):
     formula: Callable[..., Expr]
     typing: Typing = ARITHMETIC
     work: int = 1
+    wraps: bool = False  # its value comes round again as an operand grows
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType:
         try:
@@ -98,12 +99,17 @@ def _is_nan(x: Expr) -> Expr:
     return x.differs(x)
 
 
+def _keeping_nan(a: Expr, chosen: Expr) -> Expr:
+    """A comparison with NaN is false, and so already chooses the second operand if that is NaN."""
+    return select(_is_nan(a), a, chosen) if a.is_float else chosen
+
+
 def maximum(a: Expr, b: Expr) -> Expr:
-    return select((a > b) | _is_nan(a) if a.is_float else a > b, a, b)
+    return _keeping_nan(a, select(a > b, a, b))
 
 
 def minimum(a: Expr, b: Expr) -> Expr:
-    return select((a < b) | _is_nan(a) if a.is_float else a < b, a, b)
+    return _keeping_nan(a, select(a < b, a, b))
 
 
 def _abs(x: Expr) -> Expr:
@@ -218,12 +224,12 @@ _define("Sub", np.subtract, operator.sub)
 _define("Mul", np.multiply, operator.mul, "Muls")
 _define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,), work=4)
 _define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,), work=20)
-_define("FloorMod", np.remainder, _floor_remainder, positive=(1,), work=20)
-_define("Mod", np.fmod, _truncated_remainder, positive=(1,), work=20)
+_define("FloorMod", np.remainder, _floor_remainder, positive=(1,), work=20, wraps=True)
+_define("Mod", np.fmod, _truncated_remainder, positive=(1,), work=20, wraps=True)
 _define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,), work=12)
 _define("Maximum", np.maximum, maximum)
 _define("Minimum", np.minimum, minimum)
-_define("AddN", _sum_of, _sum_of, arity=None)
+_define("AddN", _sum_of, _sum_of, arity=None, sums=True)
 _define("Neg", np.negative, operator.neg)
 _define("Abs", np.abs, _abs)
 _define("Sign", np.sign, _sign)
@@ -243,15 +249,15 @@ _maths("Log1p", np.log1p, "log1p", positive=(0,))
 _maths("Tanh", np.tanh, "tanh")
 _maths("Erf", _special("erf"), "erf")
 _maths("Erfc", _special("erfc"), "erfc")
-_maths("Sin", np.sin, "sin")
-_maths("Cos", np.cos, "cos")
-_maths("Tan", np.tan, "tan")
+_maths("Sin", np.sin, "sin", wraps=True)
+_maths("Cos", np.cos, "cos", wraps=True)
+_maths("Tan", np.tan, "tan", wraps=True)
 _maths("Sinh", np.sinh, "sinh")
 _maths("Cosh", np.cosh, "cosh")
 _maths("Asin", np.arcsin, "asin", domain=(-0.9, 0.9))
 _maths("ACos", np.arccos, "acos", domain=(-0.9, 0.9))
 _maths("Atan", np.arctan, "atan")
-_maths("Atan2", np.arctan2, "atan2")
+_maths("Atan2", np.arctan2, "atan2", wraps=True)
 _maths("Asinh", np.arcsinh, "asinh")
 _maths("Acosh", np.arccosh, "acosh", positive=(0,), domain=(1.0, 3.0))
 _maths("Atanh", np.arctanh, "atanh", domain=(-0.9, 0.9))

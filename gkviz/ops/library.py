@@ -20,7 +20,6 @@ class Library(Op):
 
     result: Callable[..., TensorType]  # of the operand types, and the settings by keyword
     function: Callable[..., Array]  # of the array module, the operands, and the settings by keyword
-    sums: bool = False
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType:
         return self.result(*types, **attrs)

@@ -47,11 +47,6 @@ class Reduce(Op):
     settings: Attrs = field(default_factory=SETTINGS.copy)
     normalise: Normalise = normalise_axes
 
-    @property
-    def rounds(self) -> bool:
-        """Whether the order of combining can change a floating-point result."""
-        return self.numpy in (np.add, np.multiply)
-
     def infer(self, types: Types, attrs: Attrs) -> TensorType:
         (x,) = types
         has_value = self.numpy.identity is not None or all(x.shape[axis] for axis in attrs["axis"])
@@ -77,8 +72,15 @@ def _limit(end: int) -> Callable[[str], Any]:
 
 _EXTENDED = ("axis", "keep_dims", "dtype")  # the result type already says the dtype
 
-Reduce(name="ReduceSum", numpy=np.add, combine=operator.add, identity=lambda dtype: 0, aliases={"SumExt": _EXTENDED})
-Reduce(name="ReduceProd", numpy=np.multiply, combine=operator.mul, identity=lambda dtype: 1)
+Reduce(
+    name="ReduceSum",
+    numpy=np.add,
+    combine=operator.add,
+    identity=lambda dtype: 0,
+    sums=True,
+    aliases={"SumExt": _EXTENDED},
+)
+Reduce(name="ReduceProd", numpy=np.multiply, combine=operator.mul, identity=lambda dtype: 1, sums=True)
 Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0))
 Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1))
 Reduce(name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True)

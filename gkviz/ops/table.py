@@ -36,6 +36,7 @@ class Op:
 
     name: str
     work: int = 0  # about how many simple operations one element takes
+    sums: bool = False  # it adds or multiplies many values, in an order that is free
     arity: int | None = 1  # None: any number of operands
     # Attributes and their defaults, in the order in which some dialects pass them as extra operands.
     settings: Attrs = field(default_factory=dict)

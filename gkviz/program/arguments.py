@@ -16,6 +16,10 @@ def is_cupy(array: Array) -> bool:
     return type(array) is not np.ndarray and type(array).__module__.startswith("cupy")
 
 
+def to_host(array: Array) -> Array:
+    return array.get() if is_cupy(array) else array
+
+
 def checked_arguments(program: Program, inputs: Mapping[str, Any]) -> list[Array]:
     """The arrays in the order of the program's inputs, or an InputError that says what is wrong."""
     # The usual case first: on small tensors this function is much of a run's time.

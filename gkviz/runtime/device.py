@@ -13,7 +13,7 @@ import numpy as np
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.kernels.loops import Routine
-from gkviz.program.arguments import is_cupy
+from gkviz.program.arguments import to_host
 from gkviz.program.memory import host_memory
 
 Launcher: TypeAlias = Callable[[Sequence[Array]], None]
@@ -38,7 +38,7 @@ class Device:
         """The array as kernels need it: on the device, contiguous and aligned. It is copied only if need be."""
         if type(array) is np.ndarray and (flags := array.flags).c_contiguous and flags.aligned:
             return array
-        return np.array(array.get() if is_cupy(array) else array, order="C")
+        return np.array(to_host(array), order="C")
 
     def allocator(self, type_: TensorType) -> Callable[[], Array]:
         """A function that gives a new array of this type each time."""

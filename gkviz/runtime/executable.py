@@ -13,7 +13,7 @@ from gkviz.ir.types import Array, nbytes
 from gkviz.kernels.kernel import kernels_in
 from gkviz.ops import OPS
 from gkviz.ops.views import is_reshape
-from gkviz.program.arguments import is_cupy
+from gkviz.program.arguments import is_cupy, to_host
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
 from gkviz.program.memory import ALWAYS_FITS, require_memory
 from gkviz.runtime.device import Device
@@ -96,10 +96,6 @@ def _peak_bytes(module: Module) -> int:
         peak = max(peak, total)
         total -= alive.pop(node.id, 0)
     return peak
-
-
-def to_host(array: Array) -> Array:
-    return array.get() if is_cupy(array) else array
 
 
 def _moved(array: Array, to_cupy: bool) -> Array:

@@ -18,10 +18,10 @@ from gkviz.frontends.files import writing
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.program import Program
-from gkviz.program.arguments import checked_arguments, checked_array, is_cupy
+from gkviz.program.arguments import checked_arguments, checked_array, is_cupy, to_host
 from gkviz.runtime import replay
 from gkviz.runtime.background import Pending, start
-from gkviz.runtime.executable import Executable, to_host
+from gkviz.runtime.executable import Executable
 
 
 class Session:
