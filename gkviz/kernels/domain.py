@@ -70,6 +70,11 @@ def is_partial(op: Node) -> bool:
     return "part" in op.attrs or ("group" in op.attrs and isinstance(OPS[op.op], Reduce))
 
 
+def is_atomic(op: Node) -> bool:
+    """Whether an op adds its partial results into its second operand, which then holds the total."""
+    return is_partial(op) and len(op.inputs) > 1
+
+
 def domain_of(op: Node, nodes: Mapping[int, Node]) -> Domain | None:
     """The loops that a reduction needs. One over no elements is a constant, and needs none."""
     if not isinstance(OPS[op.op], Reduce) or not (operand := nodes[op.inputs[0]].tensor).size:

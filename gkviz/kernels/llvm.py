@@ -11,15 +11,13 @@ from typing import NamedTuple
 
 from gkviz.ir.scalar import Expr, cast, variable
 from gkviz.ir.types import widened
-from gkviz.kernels.index import Index
 from gkviz.kernels.llvm_memory import Memory, stored
 from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type
-from gkviz.kernels.loops import Buffer, Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
+from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
 from gkviz.ops import OPS
 
 TASK = 16384  # elements
-TILE_COLUMNS = 128
-MIN_PREFETCHED = 2**19  # elements
+TILED_ROWS, TILED_COLUMNS = 512, 32  # of a task
 DATA_OFFSET = object.__basicsize__  # of the `data` field in NumPy's PyArrayObject
 
 COUNTER_WORDS = 8
@@ -159,10 +157,10 @@ class _Printer:
     def _tiles(self) -> int:
         """Square tiles, turned in registers. The last in each direction overlaps the one before, so none is partial."""
         out, lanes = self.out, self.lanes
-        across, height = -(-self.cols // TILE_COLUMNS), 2 * TASK // TILE_COLUMNS
+        across = -(-self.cols // TILED_COLUMNS)
         types = {load.name: out.type(widened(load.buffer.dtype), lanes) for load in self.nest.transposed}
         tiles = {name: out.emit(f"alloca [{lanes} x {type_}], align 64") for name, type_ in types.items()}
-        columns = self._span(out.emit(f"urem i64 %task, {across}"), TILE_COLUMNS, self.cols)
+        columns = self._span(out.emit(f"urem i64 %task, {across}"), TILED_COLUMNS, self.cols)
 
         def slot(name: str, row: object) -> str:
             return out.emit(f"getelementptr {types[name]}, ptr {tiles[name]}, i64 {row}")
@@ -186,14 +184,17 @@ class _Printer:
                 out.variables["r", 0] = out.emit(f"add i64 {top}, {k}")
                 self.tiles = {name: out.emit(f"load {types[name]}, ptr {slot(name, k)}, align 4") for name in tiles}
                 for statement in self.nest.statements():
+                    if isinstance(statement, Store):
+                        self.memory.prefetch(statement.buffer, statement.at + lanes)
                     self._statement(statement)
                 return []
 
             return out.loop("0", str(lanes), 1, row)
 
-        rows = self._span(out.emit(f"udiv i64 %task, {across}"), height, self.rows)
-        out.loop(*rows, lanes, lambda top, _: out.loop(*columns, lanes, lambda left, _: tile(top, left)))
-        return -(-self.rows // height) * across
+        rows = self._span(out.emit(f"udiv i64 %task, {across}"), TILED_ROWS, self.rows)
+        # The inner loop follows the transposed loads through memory.
+        out.loop(*columns, lanes, lambda left, _: out.loop(*rows, lanes, lambda top, _: tile(top, left)))
+        return -(-self.rows // TILED_ROWS) * across
 
     def _turned(self, vectors: list[str], dtype: str) -> list[str]:
         """A square transposed, by interleaving its halves once for each bit of its size."""
@@ -240,12 +241,10 @@ class _Printer:
         out, lanes, in_lanes = self.out, self.lanes, self.memory.along == sweep.over
         accumulators = [fold.accumulator(-(-length // lanes) if in_lanes else length) for fold in sweep.folds]
         state = [triple for accumulator in accumulators for triple in accumulator.state]
-        names, ahead = [name for name, _, _ in state], self._to_prefetch(sweep)
+        names = [name for name, _, _ in state]
 
         def column(c: str, values: list[str]) -> list[str]:
             out.variables[sweep.over, 0] = c
-            for buffer, at, is_written in ahead:
-                self.memory.prefetch(buffer, at, is_written)
             for statement in sweep.body:
                 self._statement(statement)
             known = dict(zip(names, values, strict=True))
@@ -261,20 +260,6 @@ class _Printer:
             value = out.value(total, lanes, dict(zip(names, values, strict=True)))
             value = self._across_lanes(fold, total, value) if in_lanes else value
             out.variables[fold.name, lanes] = out.value(cast(total, fold.value.dtype), lanes, {total: value})
-
-    def _to_prefetch(self, sweep: Sweep) -> list[tuple[Buffer, Index, bool]]:
-        """A row's second sweep finds its data in the cache, so meanwhile memory can fetch what comes next."""
-        sweeps = [item for item in self.nest.body if isinstance(item, Sweep) and item.over == "c"]
-        is_large = self.rows * self.cols >= MIN_PREFETCHED and self.cols <= TASK
-        if self.domain.schedule != "row" or not is_large or len(sweeps) < 2 or sweep is not sweeps[1]:
-            return []
-        moves = (s for s in self.nest.statements() if isinstance(s, Load | Store) and not s.buffer.is_scratch)
-        streams = {s.buffer.name: s for s in moves if s.at == self.domain.element}
-        is_last = sweep is sweeps[-1]
-        return [
-            (s.buffer, s.at + self.cols * (isinstance(s, Load) or is_last), isinstance(s, Store))
-            for s in streams.values()
-        ]
 
     def _if_active(self, like: Expr, new: str, old: str) -> str:
         if self.memory.active == self.lanes:

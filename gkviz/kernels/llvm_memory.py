@@ -10,8 +10,6 @@ from gkviz.kernels.index import Index, Var
 from gkviz.kernels.llvm_values import Writer, scalar_type, suffix
 from gkviz.kernels.loops import Buffer, Store
 
-CACHE_LINE = 64
-
 
 def stored(dtype: str) -> str:
     return {"bool": "uint8", "bfloat16": "uint16"}.get(dtype, dtype)
@@ -63,11 +61,10 @@ class Memory:
         else:
             out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
 
-    def prefetch(self, buffer: Buffer, at: Index, is_written: bool) -> None:
-        """A hint, so it may name an address past the buffer's end."""
-        for line in range(0, self.lanes, CACHE_LINE // ITEMSIZE[buffer.dtype]):
-            hints = [("i32", str(hint)) for hint in (int(is_written), 3, 1)]
-            self.out.call("void", "llvm.prefetch.p0", [("ptr", self._address(buffer, at + line)), *hints])
+    def prefetch(self, buffer: Buffer, at: Index) -> None:
+        """Ask for a line that will be written. It is a hint, so it may lie past the buffer's end."""
+        for_writing_data = [("i32", "1"), ("i32", "3"), ("i32", "1")]
+        self.out.call("void", "llvm.prefetch.p0", [("ptr", self._address(buffer, at)), *for_writing_data])
 
     def offsets(self, at: Index) -> str:
         """An index's value in each lane."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from gkviz.ir import Node, TensorType
 from gkviz.ir.scalar import Expr, cast, constant, select, variable
 from gkviz.ir.types import widened
-from gkviz.kernels.domain import is_partial, natural_shape, reads
+from gkviz.kernels.domain import is_atomic, is_partial, natural_shape, reads
 from gkviz.kernels.index import Index, Var, coordinates
 from gkviz.kernels.kernel import is_literal
 from gkviz.kernels.loops import Buffer, Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
@@ -52,7 +52,7 @@ class _Scope:
         self._names: Counter[str] = Counter()
         nests, nodes = launch.nests, launch.nests[0].kernel.nodes
         stored = [nodes[op] for nest in nests for op in nest.stores]
-        added_to = {op.inputs[1] for op in stored if is_partial(op) and len(op.inputs) > 1}
+        added_to = {op.inputs[1] for op in stored if is_atomic(op)}
         targets = {write.inputs[0] for nest in nests for write in nest.writes} | added_to
         self.buffers = {
             used: Buffer(
@@ -60,7 +60,7 @@ class _Scope:
             )
             for used in sorted(targets.union(*(nest.loads for nest in nests)))
         }
-        new = (op for op in sorted(stored, key=lambda op: op.id) if not (is_partial(op) and len(op.inputs) > 1))
+        new = (op for op in sorted(stored, key=lambda op: op.id) if not is_atomic(op))
         self.buffers |= {op.id: Buffer(self.name("out_", op), op, True, True) for op in new}
         sizes = (nodes[used].tensor.size for nest in nests for used in (*nest.places, *self.buffers))
         # 32 bits, unless some position, or a loop's last step past its end, needs more.

@@ -43,7 +43,7 @@ def with_partials(kernel: Kernel) -> Kernel:
 def _split(op: Node, kernel: Kernel) -> tuple[dict[str, int], int] | None:
     """How to share the work, and into how many partial results for each final one."""
     operand, axes = kernel.nodes[op.inputs[0]].tensor, op.attrs["axis"]
-    if not operand.size or (operand.size < MIN_SPLIT and not _is_atomic(op)):
+    if not operand.size or (operand.size < MIN_SPLIT and not _asks_for_atomics(op)):
         return None
     domain = reducing(operand.shape, axes)
     rows, cols = domain.rows, domain.cols
@@ -52,16 +52,16 @@ def _split(op: Node, kernel: Kernel) -> tuple[dict[str, int], int] | None:
         group = 32 if cols >= 16384 else 16
         return {"group": group}, -(-cols // group)
     few = FEW_ROWS if domain.schedule == "row" else FEW_COLUMNS if operand.size >= 8 * MIN_SPLIT else 8 * FEW_ROWS
-    if rows >= few and not _is_atomic(op):
+    if rows >= few and not _asks_for_atomics(op):
         return None
     # A column schedule gives a block 32 results at a time.
     blocks, least = (rows, MIN_PART) if domain.schedule == "row" else (-(-rows // 32), MIN_PART // 32)
     wanted = max(min(-(-MAX_PARTS // blocks), cols // least), 1)
     part = -(-cols // (wanted * ALIGNMENT)) * ALIGNMENT
-    return ({"part": part}, -(-cols // part)) if part < cols or _is_atomic(op) else None
+    return ({"part": part}, -(-cols // part)) if part < cols or _asks_for_atomics(op) else None
 
 
-def _is_atomic(op: Node) -> bool:
+def _asks_for_atomics(op: Node) -> bool:
     return op.attrs.get("stitch") == "atomic" and op.op == "ReduceSum" and op.tensor.dtype == "float32"
 
 
@@ -69,7 +69,7 @@ def _rewritten(op: Node, sharing: dict[str, int], parts: int) -> list[Node]:
     definition, results = OPS[op.op], op.tensor.size
     assert isinstance(definition, Reduce)
     partial = op._replace(id=op.id + _PARTIAL, name=f"{op.name}.partial", attrs={**op.attrs, **sharing}, origin=op.id)
-    if _is_atomic(op):
+    if _asks_for_atomics(op):
         zero = Node(op.id + _ZERO, Kind.CONSTANT, "", TensorType(()), value=np.zeros((), "float32"))
         zeros = Node(op.id + _ZEROS, Kind.APPLY, f"{op.name}.zeros", op.type, op.graph, "BroadcastTo", (zero.id,))
         adding = partial._replace(inputs=(*op.inputs, zeros.id))

@@ -27,6 +27,16 @@ def nominal(type_: Type) -> Type:
 
 def random_values(module: Module, sources: Sequence[Node], seed: int, ops: Iterable[Node] | None = None) -> list[Array]:
     """A value for each of `sources`, suited to what `ops` (by default, the whole program) do with it."""
+    types, ranges = [nominal(source.type) for source in sources], suitable_ranges(module, ops)
+    require_memory(sum(type_.nbytes for type_ in types if isinstance(type_, TensorType)), "the inputs")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"a seed is a whole number from 0 up, not {seed!r}")
+    generator = np.random.default_rng(seed)
+    return [_draw(generator, x.name, type_, ranges.get(x.id)) for x, type_ in zip(sources, types, strict=True)]
+
+
+def suitable_ranges(module: Module, ops: Iterable[Node] | None = None) -> dict[int, tuple[float, float]]:
+    """Where the values of each node should lie, for those that cannot be just anything."""
     nodes = list(module.nodes.values() if ops is None else ops)
     feeds = _feeds(module, nodes)
     must_be_positive: list[int] = []
@@ -45,13 +55,7 @@ def random_values(module: Module, sources: Sequence[Node], seed: int, ops: Itera
     # An exponential is positive whatever feeds it.
     for source in reachable(must_be_positive, lambda node_id: () if module[node_id].op == "Exp" else feeds[node_id]):
         ranges.setdefault(source, (1, 10) if getattr(module[source].type, "dtype", "") in INTEGERS else (0.25, 1.25))
-
-    types = [nominal(source.type) for source in sources]
-    require_memory(sum(type_.nbytes for type_ in types if isinstance(type_, TensorType)), "the inputs")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"a seed is a whole number from 0 up, not {seed!r}")
-    generator = np.random.default_rng(seed)
-    return [_draw(generator, x.name, type_, ranges.get(x.id)) for x, type_ in zip(sources, types, strict=True)]
+    return ranges
 
 
 def _index_limit(module: Module, node: Node) -> int | None:

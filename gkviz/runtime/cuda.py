@@ -93,16 +93,25 @@ class Cuda(Device):
     def free_memory(self) -> int:
         return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
 
+    def captured(self, run: Callable[[], object]) -> Callable[[], object]:
+        """As one CUDA graph, which has no gaps between its launches."""
+        run()  # compiles
+        try:
+            return Graph(self.cupy, run).launch
+        except (RuntimeError, NotImplementedError):  # some versions of CuPy refuse to capture cuBLAS
+            return run
+
     def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
         """The GPU is kept busy while Python queues the work, so the events enclose no host time."""
         cuda = self.cupy.cuda
+        restore()
         begun = time.perf_counter()
         run()
         queueing = time.perf_counter() - begun
         restore()
         if cold:
-            self._ballast = self.cupy.empty(FLUSH_BYTES, np.uint8) if self._ballast is None else self._ballast
-            self._ballast.fill(0)
+            self._ballast = self.cupy.zeros(FLUSH_BYTES // 4, np.int32) if self._ballast is None else self._ballast
+            self._ballast.max()  # a read, so that the timed kernel has no dirty lines to write back
         cycles = min(2 * queueing + 1e-4, MAX_DELAY) * 2e9  # few GPUs run faster than 2 GHz
         self._delay((1,), (1,), (np.int64(cycles),))
         start, stop = cuda.Event(), cuda.Event()
@@ -111,3 +120,23 @@ class Cuda(Device):
         stop.record()
         stop.synchronize()
         return float(cuda.get_elapsed_time(start, stop)) / 1000
+
+
+class Graph:
+    """The launches that `work` makes, recorded and not run. `result` holds the arrays that each launch fills."""
+
+    def __init__(self, cupy: Any, work: Callable[[], Any]) -> None:
+        # Its own pool, so that memory which the captured work lets go of is never handed to anyone else.
+        self._pool = cupy.cuda.MemoryPool(cupy.cuda.get_allocator())
+        self._current_stream = cupy.cuda.get_current_stream
+        self._work = work  # which holds the operands
+        stream = cupy.cuda.Stream(non_blocking=True)
+        with stream, cupy.cuda.using_allocator(self._pool.malloc):
+            stream.begin_capture()
+            try:
+                self.result = work()
+            finally:
+                self._graph = stream.end_capture()
+
+    def launch(self) -> None:
+        self._graph.launch(self._current_stream())

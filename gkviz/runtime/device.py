@@ -56,6 +56,10 @@ class Device:
     def free_memory(self) -> int:
         return host_memory()
 
+    def captured(self, run: Callable[[], object]) -> Callable[[], object]:
+        """A call that does the same work with the least help from the host. `run` must never wait for the device."""
+        return run
+
     def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
         """The seconds that the device spends on one call of `run`, which directly follows one of `restore`."""
         raise InputError(f"{self.name} checks kernels and is never timed; time on cpu or cuda")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from gkviz.ir import Kind, Module
 from gkviz.ir.types import Array
+from gkviz.runtime.cuda import Graph
 from gkviz.runtime.executable import Executable
 from gkviz.runtime.support import support
 
@@ -25,25 +25,15 @@ class Replay:
     """A graph holds fixed addresses. Inputs that are not `resident` are copied to those, and outputs from them."""
 
     def __init__(self, executable: Executable, placed: Sequence[Array], resident: Collection[int]) -> None:
-        cupy: Any = executable.device.xp
         self._copied = [i for i in range(len(placed)) if i not in resident]
         self._written = [i for i in executable.written if i not in resident]
         self._inputs = [array if i in resident else array.copy() for i, array in enumerate(placed)]
-        # Its own pool, so that memory which the captured run lets go of is never handed to anyone else.
-        self._pool = cupy.cuda.MemoryPool(cupy.cuda.get_allocator())
-        stream = cupy.cuda.Stream(non_blocking=True)
-        with stream, cupy.cuda.using_allocator(self._pool.malloc):
-            stream.begin_capture()
-            try:
-                self._outputs = executable.on_device(self._inputs)
-            finally:
-                self._graph = stream.end_capture()
-        self._current_stream = cupy.cuda.get_current_stream
+        self._graph = Graph(executable.device.xp, lambda: executable.on_device(self._inputs))
 
     def __call__(self, placed: Sequence[Array]) -> list[Array]:
         for i in self._copied:
             self._inputs[i][...] = placed[i]
-        self._graph.launch(self._current_stream())
+        self._graph.launch()
         for i in self._written:
             placed[i][...] = self._inputs[i]
-        return [output.copy() for output in self._outputs]
+        return [output.copy() for output in self._graph.result]

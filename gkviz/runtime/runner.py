@@ -11,7 +11,7 @@ import numpy as np
 
 from gkviz.ir import Node, Type
 from gkviz.ir.types import Array, Shape, nbytes, type_of
-from gkviz.kernels.domain import is_partial
+from gkviz.kernels.domain import is_atomic
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.kernels.loops import Routine
 from gkviz.kernels.lower import lower
@@ -104,7 +104,7 @@ class CompiledKernel:
     def _sums_in_place(self, launch: Launch) -> Iterator[Callable[[Values], None]]:
         """Atomic adds leave their result in the zeros that they were given."""
         for op in (self._kernel.nodes[op_id] for nest in launch.nests for op_id in nest.stores):
-            if is_partial(op) and len(op.inputs) > 1:
+            if is_atomic(op):
                 yield self._alias(Alias(op, op.inputs[1]))
 
     def _library(self, call: LibraryCall) -> Callable[[Values], None]:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from gkviz.ir import TensorType
 from gkviz.ir.errors import not_one_of
 from gkviz.ir.types import Array
 from gkviz.kernels.kernel import Kernel
+from gkviz.ops import OPS
+from gkviz.runtime import probes
 from gkviz.runtime.device import Device
 from gkviz.runtime.runner import CompiledKernel, buffers
 
 CACHES = ("cold", "warm")
 MIN_REPEATS, MAX_REPEATS = 5, 50
 SECONDS_PER_SUBJECT = 0.08
+COPIED_BYTES = {"cpu": 32 * 2**20, "cuda": 256 * 2**20}
 
 
 class Subject(NamedTuple):
@@ -24,6 +29,7 @@ class Subject(NamedTuple):
 
     run: Callable[[], object]
     state: Sequence[Array] = ()
+    waits: bool = False  # the host waits for the device midway, to steer control flow or to check indices
 
 
 class Timing(NamedTuple):
@@ -48,6 +54,7 @@ def check_cache(cache: str) -> None:
 def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Timing]:
     """Time the subjects in turn, so that a change in the machine's speed falls on all of them alike."""
     saved = [[array.copy() for array in subject.state] for subject in subjects]
+    subjects = [one if one.waits else one._replace(run=device.captured(one.run)) for one in subjects]
 
     def once(subject: Subject, state: Sequence[Array]) -> float:
         if cache == "warm" and len(subjects) > 1:
@@ -86,4 +93,12 @@ def kernel_subject(kernel: Kernel, device: Device, operands: Sequence[Array]) ->
         finally:
             buffers.reset(token)
 
-    return Subject(run, state)
+    return Subject(run, state, any(OPS[op.op].index_limit for op in kernel.ops))
+
+
+@functools.cache
+def copy_rate(device: Device) -> float:
+    """The bytes per second, read and written, at which the device copies a tensor that no cache holds."""
+    type_ = TensorType((COPIED_BYTES.get(device.name, 4) // 4,))
+    subject = kernel_subject(probes.one_op("Load", type_, type_), device, [device.xp.ones(type_.shape, "float32")])
+    return 2 * type_.nbytes / measure(device, [subject], "cold")[0].median
