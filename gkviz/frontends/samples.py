@@ -21,7 +21,7 @@ class Sample(Program):
     """A program, with the options that the explorer opens it under."""
 
     def __init__(self, program: Program, name: str, options: dict[str, Any]) -> None:
-        super().__init__(program.module, name)
+        super().__init__(program.module, name, program.defaults, program.remake)
         self.options = options
 
 

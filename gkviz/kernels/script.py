@@ -90,4 +90,5 @@ def cupy_script(schedule: Schedule, ranges: Mapping[int, tuple[float, float]]) -
 def _random(x: Node, within: tuple[float, float] | None) -> str:
     shape, dtype = x.tensor.shape, x.tensor.dtype
     low, high = within or ((-1, 1) if dtype in FLOATS else (0, 2))
-    return f"rng.{'uniform' if dtype in FLOATS else 'integers'}({low}, {high if high > low else low + 1}, {shape}).astype({dtype!r})"
+    draw = "uniform" if dtype in FLOATS else "integers"
+    return f"rng.{draw}({low}, {high if high > low else low + 1}, {shape}).astype({dtype!r})"

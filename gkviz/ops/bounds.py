@@ -95,7 +95,7 @@ def _limits(dtype: str) -> tuple[float, float, float]:
     """The spacing at 1, the largest number, and what may be lost near zero, where CUDA flushes subnormals."""
     import ml_dtypes
 
-    info = ml_dtypes.finfo(dtype)
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return float(info.eps), float(info.max), float(info.smallest_subnormal if dtype == "float16" else info.tiny)
 
 

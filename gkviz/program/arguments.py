@@ -44,6 +44,7 @@ def _checked_in_full(program: Program, inputs: Mapping[str, Any]) -> list[Array]
         raise InputError(
             f"inputs are given as a dict with the keys {', '.join(types)}, not as a {type(inputs).__name__}"
         )
+    inputs = {**program.defaults, **inputs}
     if inputs.keys() != types.keys():
         missing = [f"{name} ({type_}) is missing" for name, type_ in types.items() if name not in inputs]
         extra = [f"{name!r} is not an input" for name in inputs if name not in types]

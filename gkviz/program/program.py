@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,21 @@ from gkviz.program.random_inputs import random_values
 class Program:
     """What `load`, `trace` and `sample` give, and what `compile`, `evaluate` and `explore` take."""
 
-    def __init__(self, module: Module, name: str) -> None:
+    def __init__(
+        self,
+        module: Module,
+        name: str,
+        defaults: Mapping[str, Array] | None = None,
+        remake: Callable[[Mapping[str, TensorType]], Program] | None = None,
+    ) -> None:
+        """`remake` builds the program again from its source, given a type for each input."""
         self.module = module
         self.name = name
+        self.defaults = dict(defaults or {})  # what an input is if a run does not give it: a model's weights
+        self.remake = remake
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"remake": None}  # a traced function may not pickle
 
     @property
     def inputs(self) -> Mapping[str, TensorType]:
@@ -41,9 +54,13 @@ class Program:
         return frozenset(param.name for param in written_inputs(self.module))
 
     def random_inputs(self, seed: int = 0) -> dict[str, Array]:
-        """Inputs that keep indices in range, and keep positive what feeds a root, a logarithm or a divisor."""
-        params = self.module.params(self.module.entry)
-        return dict(zip(self.inputs, random_values(self.module, params, seed), strict=True))
+        """Inputs that keep indices in range, and keep positive what feeds a root, a logarithm or a divisor.
+
+        An input that has a default keeps it.
+        """
+        params = [param for param in self.module.params(self.module.entry) if param.name not in self.defaults]
+        drawn = dict(zip((param.name for param in params), random_values(self.module, params, seed), strict=True))
+        return {name: drawn[name] if name in drawn else self.defaults[name] for name in self.inputs}
 
     @cached_property
     def _inputs(self) -> dict[str, TensorType]:

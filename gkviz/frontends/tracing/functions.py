@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gkviz.frontends.tracing.graphs import call, fill, keep, name_of
@@ -26,19 +27,32 @@ def trace(function: Callable[..., Any], *inputs: Any, **named_inputs: Any) -> Pr
         bound = inspect.signature(function).bind(*inputs, **named_inputs)
     except (TypeError, ValueError) as error:
         raise InputError(f"the inputs do not fit {name_of(function)}: {error}") from None
+    bound.arguments = type(bound.arguments)(_without_data(dict(bound.arguments)))
+    return _trace(function, bound, {})
+
+
+def _trace(function: Callable[..., Any], bound: inspect.BoundArguments, types: Mapping[str, TensorType]) -> Program:
+    """`types` overrides those of the examples."""
     recorder = Recorder()
+    declared = iter(types.values())
     editor = recorder.editor
     editor.entry = editor.function(name_of(function)).id
     token = active.set(recorder)
     try:
-        fill(recorder, editor.entry, function, bound, _input_type)
+        fill(
+            recorder,
+            editor.entry,
+            function,
+            copy.copy(bound),
+            lambda *given: next(declared, None) or _input_type(*given),
+        )
     finally:
         active.reset(token)
     order_as_created(editor, [editor.entry, *(kept.id for kept in recorder.functions.values())])
     editor.remove_unreachable()
     for node in [editor[node_id] for node_id in sorted(editor.nodes) if editor[node_id].name == UNNAMED]:
         editor.update(node.id, name=editor.numbered(f"{node.op or 'call'}_"))
-    return Program(editor.snapshot(), name_of(function))
+    return Program(editor.snapshot(), name_of(function), remake=functools.partial(_trace, function, bound))
 
 
 def function(body: Callable[..., Any] | None = None, **flags: Any) -> Any:
@@ -59,10 +73,18 @@ def function(body: Callable[..., Any] | None = None, **flags: Any) -> Any:
     return wrapper
 
 
-def _input_type(name: str, example: Any) -> TensorType:
-    if not isinstance(example, TensorType) and not hasattr(example, "dtype"):
-        raise InputError(f"the input {name} needs a TensorType or an example array, not a {type(example).__name__}")
-    type_ = example if isinstance(example, TensorType) else TensorType.of(example)
+def _without_data(example: Any) -> Any:
+    """A program can be traced again, and should not keep the example arrays alive for that."""
+    if type(example) in (tuple, list):
+        return type(example)(map(_without_data, example))
+    if type(example) is dict:
+        return {key: _without_data(item) for key, item in example.items()}
+    return TensorType.of(example) if hasattr(example, "dtype") and hasattr(example, "shape") else example
+
+
+def _input_type(name: str, type_: Any) -> TensorType:
+    if not isinstance(type_, TensorType):
+        raise InputError(f"the input {name} needs a TensorType or an example array, not a {type(type_).__name__}")
     if type_.dtype not in ITEMSIZE or not type_.static:
         raise InputError(
             f"the input {name} is a {type_}; it needs known sizes, and a dtype among {', '.join(ITEMSIZE)}"
