@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from gkviz.analysis import compare
+from gkviz.analysis import check, compare, sweep, tune
 from gkviz.compilation import Compilation, compile, split_with_json
 from gkviz.frontends.files import load, save
 from gkviz.frontends.samples import sample, samples
@@ -11,9 +11,11 @@ from gkviz.ir import Error, InputError, PlanError, TensorType
 from gkviz.passes import Pass, default_passes
 from gkviz.passes.inliner import Inliner
 from gkviz.planning import Area, Plan, Planner
-from gkviz.program import Program, evaluate
+from gkviz.planning.plan_files import load_plan
+from gkviz.program import Program, evaluate, match
 
 if TYPE_CHECKING:
+    from gkviz.draw.plots import plot_roofline, plot_sweep, plot_times
     from gkviz.ui import Explorer
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Planner",
     "Program",
     "TensorType",
+    "check",
     "compare",
     "compile",
     "cond",
@@ -36,12 +39,19 @@ __all__ = [
     "explore",
     "function",
     "load",
+    "load_plan",
+    "match",
+    "plot_roofline",
+    "plot_sweep",
+    "plot_times",
     "sample",
     "samples",
     "save",
     "split_with_json",
+    "sweep",
     "switch",
     "trace",
+    "tune",
     "while_loop",
 ]
 
@@ -51,3 +61,11 @@ def explore(source: Any = None, **options: Any) -> "Explorer":
     from gkviz.ui import Explorer  # the widget libraries are slow to import
 
     return Explorer(source, **options)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__ and name.startswith("plot_"):
+        from gkviz.draw import plots  # Matplotlib is slow to import
+
+        return getattr(plots, name)
+    raise AttributeError(f"module 'gkviz' has no attribute {name!r}")

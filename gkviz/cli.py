@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import gkviz
 from gkviz import resources
+from gkviz.compilation.tables import frame
 from gkviz.frontends import samples
 from gkviz.ir.words import listing, size
 from gkviz.planning.registry import DEFAULT_PLANNER, PLANNERS
-from gkviz.runtime.devices import DEVICES
+from gkviz.runtime.devices import DEVICES, get_device
 from gkviz.runtime.timing import CACHES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,41 +32,45 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     options.extra = extra
     try:
-        options.command(options)
+        return int(options.command(options) or 0)
     except (gkviz.Error, OSError) as error:
         print(f"gkviz: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gkviz", description="A workbench for graph-kernel fusion.")
     commands = parser.add_subparsers(required=True, metavar="command")
-
-    lab = commands.add_parser(
-        "lab", help="open the tour in JupyterLab; other options go to JupyterLab", allow_abbrev=False
-    )
-    lab.add_argument("--folder", type=Path, default=Path("gkviz-notebooks"), help="where to keep the notebooks")
-    lab.set_defaults(command=_lab)
-
-    for command in (_show, _plan, _run, _time):
-        sub = commands.add_parser(command.__name__.strip("_"), help=command.__doc__)
+    for command in (_lab, _show, _plan, _run, _time):
+        sub = commands.add_parser(command.__name__.strip("_"), help=command.__doc__, allow_abbrev=command is not _lab)
         sub.set_defaults(command=command)
-        sub.add_argument("graph", help="a .ir, .json or .info file, or the name of a sample")
-        sub.add_argument("--planner", choices=PLANNERS, default=DEFAULT_PLANNER)
+        if command is _lab:
+            sub.add_argument("--folder", type=Path, default=Path("gkviz-notebooks"), help="where to keep the notebooks")
+            continue
+        sub.add_argument("graph", help="a .ir, .json, .info or .onnx file, or the name of a sample")
+        choice = sub.add_mutually_exclusive_group()
+        choice.add_argument("--planner", choices=PLANNERS, default=DEFAULT_PLANNER)
+        choice.add_argument("--plan", type=Path, help="a plan that was saved")
         if command is _show:
             sub.add_argument("-o", "--output", type=Path, required=True, help="the SVG file to write")
+        if command in (_plan, _run, _time):
+            sub.add_argument("--format", choices=["table", "json", "csv"], default="table")
+        if command is _plan:
+            sub.add_argument("--save", type=Path, help="write the plan to this file")
+            sub.add_argument("--why-not", nargs=2, metavar="OP", help="ask why two ops are not in one kernel")
         if command in (_run, _time):
             sub.add_argument("--device", choices=DEVICES, default="auto")
             sub.add_argument("--threads", type=int, help="for cpu; all cores by default")
         if command is _time:
             sub.add_argument("--cache", choices=CACHES, default="cold")
+            sub.add_argument("--grouped", action="store_true", help="give identical kernels one row")
     return parser
 
 
 def _lab(options: argparse.Namespace) -> None:
+    """open the tour in JupyterLab; other options go to JupyterLab"""
     from jupyterlab.labapp import LabApp
 
     options.folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +84,10 @@ def _lab(options: argparse.Namespace) -> None:
 
 def _compile(options: argparse.Namespace) -> gkviz.Compilation:
     is_sample = options.graph in samples.index() and not Path(options.graph).is_file()
-    return gkviz.compile((gkviz.sample if is_sample else gkviz.load)(options.graph), options.planner)
+    program = gkviz.sample(options.graph) if is_sample else gkviz.load(options.graph)
+    if options.plan:
+        return gkviz.compile(program, "unfused").with_plan(gkviz.load_plan(options.plan))
+    return gkviz.compile(program, options.planner)
 
 
 def _show(options: argparse.Namespace) -> None:
@@ -88,43 +102,66 @@ def _show(options: argparse.Namespace) -> None:
 def _plan(options: argparse.Namespace) -> None:
     """list the kernels, and the merges that were refused"""
     compilation = _compile(options)
-    print(compilation.summary(), end="\n\n")
-    if compilation.launched:
-        table = compilation.kernels
-        print(
-            table.assign(ops=table["ops"].map(listing), bytes=table["bytes"].map(size)).to_string(index=False),
-            end="\n\n",
-        )
-    for decision in compilation.split.decisions:
-        if decision.outcome in ("refused", "differs"):
-            print(decision.sentence)
+    notes = [d.sentence for d in compilation.split.decisions if d.outcome in ("refused", "differs")]
+    notes = [str(compilation.why_not(*options.why_not))] if options.why_not else notes
+    if options.save:
+        compilation.plan.save(options.save)
+    _report(options.format, compilation.summary(), {"kernels": compilation.kernels}, notes)
 
 
-def _run(options: argparse.Namespace) -> None:
-    """run on random inputs, and show how far each output is from the NumPy reference"""
-    compilation = _compile(options)
-    program = compilation.program
-    outputs = compilation.run(program.random_inputs(), options.device, options.threads)
-    for number, (output, expected) in enumerate(
-        zip(outputs, gkviz.evaluate(program, program.random_inputs()), strict=True)
-    ):
-        got, wanted = (array.astype("float64")[output != expected] for array in (output, expected))
-        differences = abs(got - wanted)[(got == got) | (wanted == wanted)]  # NaN where NaN is expected is right
-        print(f"output {number}: {gkviz.TensorType.of(output)}, largest difference {differences.max(initial=0):.3g}")
+def _run(options: argparse.Namespace) -> bool:
+    """run on random inputs, and check the results against a float64 run"""
+    compilation, device = _compile(options), get_device(options.device, options.threads).description
+    verdict = gkviz.check(compilation, device=options.device, threads=options.threads)
+    facts = {"correct": bool(verdict), "error": verdict.match.error, "compared": verdict.match.compared}
+    row = {"outputs": str(compilation.program.output), **facts, "device": device, "verdict": str(verdict)}
+    _report(
+        options.format, f"{compilation.summary()}, on {device}", {"result": frame([row], list(row))}, [str(verdict)]
+    )
+    return not verdict
 
 
 def _time(options: argparse.Namespace) -> None:
     """time each kernel, and the whole plan against the unfused one"""
     compilation = _compile(options)
     settings = {"device": options.device, "threads": options.threads, "cache": options.cache}
-    tables = [compilation.time(**settings)]
-    problems = [info.problem for info in compilation.launched if info.problem]
-    if not problems:
-        tables.append(
-            gkviz.compare({"unfused": compilation.with_planner("unfused"), options.planner: compilation}, **settings)
+    tables = {"kernels": compilation.time(grouped=options.grouped, **settings)}
+    problems = list(dict.fromkeys(filter(None, tables["kernels"]["problem"])))
+    if not problems and options.format != "csv":
+        plans = {"unfused": compilation.with_planner("unfused"), compilation.planner.name: compilation}
+        tables["plans"] = gkviz.compare(plans, **settings)
+        problems = list(dict.fromkeys(filter(None, tables["plans"]["problem"])))
+    heading = f"{get_device(options.device, options.threads).description}, {options.cache} cache"
+    _report(options.format, heading, tables, problems)
+
+
+_LEFT_OUT = ["work", "peak_gop_per_s", "repeats", "device", "cache", "group", "problem"]  # of a table for reading
+
+
+def _report(style: str, heading: str, tables: dict[str, pd.DataFrame], notes: list[str]) -> None:
+    """CSV holds the first table alone."""
+    if style == "json":
+        records = {
+            name: json.loads(table.to_json(orient="records", double_precision=15)) for name, table in tables.items()
+        }
+        print(json.dumps({"summary": heading, **records, "notes": notes}, indent=1))
+    elif style == "csv":
+        next(iter(tables.values())).map(_inert).to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        formats: Any = {"bytes": size, "ops": listing, "error": "{:.1e}".format, "speedup": "{:.2f}".format}
+        shown = (
+            table.drop(columns=_LEFT_OUT + ["verdict"] * ("outputs" in table), errors="ignore")
+            for table in tables.values()
         )
-    print(f"{tables[-1]['device'].iloc[0]}, {options.cache} cache")
-    for table in tables:
-        shown = table.drop(columns=["ops", "repeats", "device", "cache", "problem"], errors="ignore")
-        print(f"\n{shown.to_string(index=False, formatters={'bytes': size}, float_format='{:,.1f}'.format)}")
-    print(*problems, sep="\n")
+        texts = (
+            t.to_string(index=False, formatters=formats, float_format="{:,.1f}".format, na_rep="")
+            for t in shown
+            if len(t)
+        )
+        print(*filter(None, (heading, *texts, "\n".join(notes))), sep="\n\n")
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would take a name that starts with one of these signs for a formula."""
+    text = " ".join(cell) if isinstance(cell, tuple) else cell
+    return re.sub(r"^(?=[=+\-@\t\r])", "'", text) if isinstance(text, str) else text

@@ -7,7 +7,7 @@ import gkviz
 
 @gkviz.function
 def heads(x):
-    return x.reshape(8, 256, 8, 64).transpose(0, 2, 1, 3)
+    return x.reshape(*x.shape[:2], 8, -1).transpose(0, 2, 1, 3)
 
 
 @gkviz.function
@@ -17,7 +17,7 @@ def softmax(x):
 
 
 def attention(q, k, v, mask):
-    weights = softmax(heads(q) @ heads(k).mT * 0.125 + mask)
+    weights = softmax(heads(q) @ heads(k).mT * (q.shape[-1] / 8) ** -0.5 + mask)
     return (weights @ heads(v)).transpose(0, 2, 1, 3).reshape(q.shape)
 
 

@@ -33,7 +33,9 @@ def _reduction(rng, x):
 
 def _fits(a, b):
     pairs = list(zip(a.shape[::-1], b.shape[::-1], strict=False))
-    return all(m == n or 1 in (m, n) for m, n in pairs) and np.prod(np.broadcast_shapes(a.shape, b.shape)) < 8000
+    return all(m == n or 1 in (m, n) for m, n in pairs) and np.prod(np.broadcast_shapes(a.shape, b.shape)) <= max(
+        7999, a.size, b.size
+    )
 
 
 def _step(rng, values, depth):
@@ -73,11 +75,13 @@ def _step(rng, values, depth):
     return kept(kept(x))
 
 
-def random_function(seed, depth=2):
+def random_function(seed, depth=2, sizes=SIZES, most=64_000):
     """A function, and its inputs. With `depth` 0 it has one body."""
     rng = random.Random(seed)
-    shape = [rng.choice(SIZES) for _ in range(rng.randint(1, 3))]
-    shape[-1] = shape[0] if rng.random() < 0.3 else shape[-1]
+    shape = [most + 1]
+    while np.prod(shape) > most:
+        shape = [rng.choice(sizes) for _ in range(rng.randint(1, 3))]
+        shape[-1] = shape[0] if rng.random() < 0.3 else shape[-1]
     generator = np.random.default_rng(seed)
     inputs = {name: generator.normal(size=size) for name, size in {"a": shape, "b": shape, "c": shape[-1:]}.items()}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import gkviz
+from gkviz.program.matching import Reference
 from gkviz.runtime import cuda, simulator
 
 ROOT = Path(__file__).parent.parent
@@ -55,19 +56,25 @@ def assert_close(actual, expected, tolerance=None):
     np.testing.assert_allclose(actual, expected, rtol=tolerance or default, atol=(tolerance or default) * scale)
 
 
-def assert_runs_right(compilation, device, inputs=None, tolerance=None):
-    """The outputs, and what is written into the inputs, agree with the reference."""
+def assert_runs_right(compilation, device, inputs=None):
+    """The outputs, and what is written into the inputs, match the float64 run and agree with `evaluate`."""
     inputs = compilation.program.random_inputs() if inputs is None else inputs
     mine, theirs = copies(inputs), copies(inputs)
     actual, expected = compilation.run(mine, device), gkviz.evaluate(compilation.program, theirs)
     for one, other in zip((*actual, *mine.values()), (*expected, *theirs.values()), strict=True):
-        assert_close(one, other, tolerance)
+        assert_close(one, other)
+    assert not Reference(compilation.program, inputs).match(actual, mine).fault
 
 
 def in_one_area(program):
     """The program with all the ops of its one body in one area."""
     compilation = gkviz.compile(program, "unfused", verify=True)
     return compilation.with_plan(gkviz.Plan([gkviz.Area(list(compilation.plan.home))]))
+
+
+def softmax(x, axis=-1):
+    e = np.exp(x - x.max(axis, keepdims=True))
+    return e / e.sum(axis, keepdims=True)
 
 
 def f32(*shape):

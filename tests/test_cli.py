@@ -1,9 +1,13 @@
 """The command line."""
 
+import csv
+import io
+import json
 import re
 from xml.etree import ElementTree
 
 from gkviz.cli import main
+from tests.support import ROOT
 
 
 def test_plan_lists_kernels_and_refusals(capsys):
@@ -14,10 +18,29 @@ def test_plan_lists_kernels_and_refusals(capsys):
     assert "Not merged, ReduceMax_1 into Sub_1" in printed
 
 
-def test_run_reports_the_difference_from_the_reference(capsys):
-    assert main(["run", "softmax", "--device", "cpu"]) == 0
-    difference = re.fullmatch(r"output 0: float32\[4096, 1024\], largest difference (.*)\n", capsys.readouterr().out)
-    assert float(difference[1]) < 1e-7
+def test_run_checks_the_result(capsys):
+    assert main(["run", "softmax", "--device", "cpu", "--format", "json"]) == 0
+    (result,) = json.loads(capsys.readouterr().out)["result"]
+    assert (result["correct"], result["compared"]) == (True, 1)
+    assert 0 < result["error"] < 1e-6
+
+
+def test_a_plan_is_saved_and_used(tmp_path, capsys):
+    path = str(tmp_path / "plan.json")
+    assert main(["plan", "softmax", "--planner", "mindspore", "--save", path, "--why-not", "Exp_1", "ReduceMax_1"]) == 0
+    assert "Merging them is legal" in capsys.readouterr().out
+    assert main(["time", "softmax", "--plan", path, "--device", "cpu", "--format", "json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (len(printed["kernels"]), [row["launches"] for row in printed["plans"]]) == (3, [5, 3])
+    assert main(["plan", "gelu", "--plan", path]) == 1
+    assert "made for another program: it has ReduceMax_1" in capsys.readouterr().err
+
+
+def test_a_name_in_csv_is_no_formula(tmp_path, capsys):
+    text = (ROOT / "sample_graphs/recompute.json").read_text().replace('"output_0_1"', json.dumps('=1+2,"x"'))
+    (tmp_path / "kernel.json").write_text(text)
+    assert main(["plan", str(tmp_path / "kernel.json"), "--planner", "unfused", "--format", "csv"]) == 0
+    assert """'=1+2,"x\"""" in [row["ops"] for row in csv.DictReader(io.StringIO(capsys.readouterr().out))]
 
 
 def test_time_names_its_device_and_the_baseline(capsys):

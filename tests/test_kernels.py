@@ -8,7 +8,7 @@ import pytest
 import gkviz
 from gkviz.kernels.index import Index, coordinates, position
 from tests.nvrtc import assert_compiles_for_gpu
-from tests.support import assert_runs_right, f32, in_one_area
+from tests.support import assert_runs_right, f32, in_one_area, softmax
 
 
 def value(index, at):
@@ -40,11 +40,6 @@ def test_index_arithmetic_is_integer_arithmetic(seed):
 def test_splitting_and_joining_a_position_cancels():
     at = Index.over("r", 12) * 35 + Index.over("c", 35)
     assert position(coordinates(at, (3, 4, 5, 7)), (3, 4, 5, 7)) == at
-
-
-def softmax(x, axis):
-    e = np.exp(x - x.max(axis, keepdims=True))
-    return e / e.sum(axis, keepdims=True)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
-"""Measuring compilations against each other."""
+"""Checking compilations, and measuring them against each other."""
 
-from gkviz.analysis.compare import compare
+from gkviz.analysis.checking import check
+from gkviz.analysis.comparing import compare
+from gkviz.analysis.sweeping import sweep
+from gkviz.analysis.tuning import tune
 
-__all__ = ["compare"]
+__all__ = ["check", "compare", "sweep", "tune"]

@@ -5,14 +5,17 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import astuple, fields, replace
+from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gkviz.compilation import tables
 from gkviz.compilation.kernel_info import KernelInfo
+from gkviz.compilation.what_if import reversed_planner
 from gkviz.frontends.files import read_text
-from gkviz.ir import Editor, InputError, Module, PlanError
+from gkviz.ir import Decision, Editor, InputError, Module, PlanError
 from gkviz.ir.errors import not_one_of
 from gkviz.ir.types import Array
 from gkviz.ir.words import count, size
@@ -23,14 +26,18 @@ from gkviz.passes.inliner import NAME as INLINER
 from gkviz.passes.inliner import Inliner
 from gkviz.passes.pipeline import chosen_passes, split_pass, with_each
 from gkviz.passes.splitter import Split, Splitter
-from gkviz.planning import Area, Plan, Planner
-from gkviz.planning.area_graph import Boundary, boundary, running_order
+from gkviz.planning import Plan, Planner, Proposal, edits
+from gkviz.planning.area_graph import running_order
+from gkviz.planning.costs import Cost, Pricer
+from gkviz.planning.edits import Edited
 from gkviz.planning.protocol import read_answer
 from gkviz.planning.registry import DEFAULT_PLANNER, PlannerLike, make_planner
 from gkviz.planning.simple import Given
+from gkviz.planning.why_not import WhyNot, why_not
 from gkviz.program import Program
 from gkviz.program.arguments import checked_arguments
-from gkviz.runtime import timing
+from gkviz.program.extract import extract
+from gkviz.runtime import nvrtc
 from gkviz.runtime.background import Pending, start
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
@@ -40,9 +47,6 @@ from gkviz.runtime.support import Support, support
 
 if TYPE_CHECKING:
     import pandas as pd
-
-KERNEL_COLUMNS = ["name", "ops", "schedule", "launches", "bytes"]
-TIME_COLUMNS = ["time_us", "spread_us", "gb_per_s", "repeats", "device", "cache", "problem"]
 
 
 def compile(
@@ -68,39 +72,43 @@ def compile(
     return compilation
 
 
-def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
-    import pandas as pd  # slow to import
-
-    return pd.DataFrame(list(rows), columns=list(columns))
-
-
 class Compilation:
     """Immutable: whatever changes the plan returns a new one."""
 
     def __init__(
-        self, program: Program, pipeline: Sequence[Pass], *, verify: bool = False, done: Sequence[PassRecord] = ()
+        self,
+        program: Program,
+        pipeline: Sequence[Pass],
+        *,
+        verify: bool = False,
+        done: Sequence[PassRecord] = (),
+        known: tuple[Split, Pricer] | None = None,
     ) -> None:
+        """The passes after those `done` run at once; but if the split is `known`, only when they are first needed."""
         self.program = program
-        self.history = run_passes(program.module, pipeline, check=verify, done=done)
-        self._verify = verify
+        self._pipeline, self._verify, self._done = pipeline, verify, done
         self._executables: dict[Device, Executable] = {}
-        # Kernels run only as a splitter leaves them. If other passes came last, one that splits nothing follows.
+        if known is None:
+            split = next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
+            known = split, Pricer(split.graph)
+        self.split, self.pricer = known
+
+    @cached_property
+    def history(self) -> tuple[PassRecord, ...]:
+        return run_passes(self.program.module, self._pipeline, check=self._verify, done=self._done)
+
+    @cached_property
+    def _ending(self) -> tuple[PassRecord, ...]:
+        """Kernels run only as a splitter leaves them. If other passes came last, one that splits nothing follows."""
         changed = [r for r in self.history if r.changed or isinstance(r.result, Split)]
         last = next((r for r in reversed(changed) if r.definition.run is not redundant_outputs.eliminate), None)
-        self._ending = () if last and isinstance(last.result, Split) else run_passes(self._last_module, [split_pass()])
-
-    @property
-    def _last_module(self) -> Module:
-        return self.history[-1].after if self.history else self.program.module
+        module = self.history[-1].after if self.history else self.program.module
+        return () if last and isinstance(last.result, Split) else run_passes(module, [split_pass()])
 
     @property
     def module(self) -> Module:
         """The program that runs."""
-        return self._ending[-1].after if self._ending else self._last_module
-
-    @property
-    def split(self) -> Split:
-        return next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
+        return (self._ending or self.history)[-1].after
 
     @property
     def plan(self) -> Plan:
@@ -110,12 +118,32 @@ class Compilation:
     def planner(self) -> Planner:
         return self.split.planner
 
+    @cached_property
+    def cost(self) -> Cost:
+        """The launches, the bytes and the work of the whole plan, and its predicted `seconds`."""
+        return self.pricer.plan(self.plan)
+
+    # Other plans
+
     def with_planner(self, planner: PlannerLike, **flags: Any) -> Compilation:
         """The same program under another planner. Only the splitter and the passes after it run again."""
-        pipeline = [record.definition for record in self.history]
+        return self._with(make_planner(planner, **flags))
+
+    def with_plan(self, plan: Plan) -> Compilation:
+        if not isinstance(plan, Plan):
+            raise InputError(f"with_plan takes a Plan, not a {type(plan).__name__}")
+        plan.require_made_for(self.split.graph.summaries)
+        running_order(self.split.graph, plan)
+        return self._with(Given(plan), Given(plan).propose(self.split.graph))
+
+    def _with(self, planner: Planner, proposal: Proposal | None = None) -> Compilation:
+        pipeline, graph = list(self._pipeline), self.split.graph
         at = max((i for i, one in enumerate(pipeline) if isinstance(one.run, Splitter)), default=len(pipeline))
-        pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(make_planner(planner, **flags)))
-        return Compilation(self.program, pipeline, verify=self._verify, done=self.history[:at])
+        pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(planner, proposal))
+        done = self._done if len(self._done) == at else self.history[:at]
+        split = proposal and Split(planner, graph, Plan(proposal.plan.areas, graph.summaries), proposal.decisions)
+        known = (split, self.pricer) if split else None
+        return Compilation(self.program, pipeline, verify=self._verify, done=done, known=known)
 
     def with_inlining(self, sites: Mapping[str, bool | None]) -> Compilation:
         """Force (True), forbid (False) or leave to the rules (None) some call sites, and replay all the rest."""
@@ -123,12 +151,14 @@ class Compilation:
         for unknown in sites.keys() - decided:
             raise not_one_of("call site", unknown, sorted(decided))
         pipeline = []
-        for one in (record.definition for record in self.history):
+        for one in self._pipeline:
             if isinstance(one.run, Inliner):
                 chosen = {site: bool(on) for site, on in {**one.run.overrides, **sites}.items() if on is not None}
                 one = replace(one, run=replace(one.run, overrides=chosen))
-            elif isinstance(one.run, Splitter) and isinstance(one.run.planner, Given):
+            elif isinstance(one.run, Splitter) and isinstance(one.run.planner, Given | Edited):
                 raise PlanError("an edited plan names ops that inlining may change; choose a planner first")
+            elif isinstance(one.run, Splitter) and getattr(one.run.planner, "overrides", None):
+                raise PlanError("a veto or a forced merge names ops that inlining may change; choose a planner first")
             pipeline.append(one)
         return Compilation(self.program, pipeline, verify=self._verify)
 
@@ -146,71 +176,144 @@ class Compilation:
         running_order(self.split.graph, plan)
         return plan
 
-    def with_plan(self, plan: Plan) -> Compilation:
-        if not isinstance(plan, Plan):
-            raise InputError(f"with_plan takes a Plan, not a {type(plan).__name__}")
-        return self.with_planner(Given(plan))
+    # Edits. Each names ops, and so their areas.
+
+    def merge(self, *ops: str) -> Compilation:
+        """Make one area of theirs. If that makes a cycle, the PlanError has `cycle`, and `larger` to merge instead."""
+        if len(ops) < 2:
+            raise InputError("merge takes two or more ops")
+        return self._edit(edits.merge, ops)
+
+    def move(self, op: str, to: str | None = None) -> Compilation:
+        """Put `op` in the area of the op `to`, or in one of its own."""
+        return self._edit(edits.move, (op,) if to is None else (op, to))
+
+    def cut(self, op: str) -> Compilation:
+        """Make two areas of one: `op` with all that it needs, and the rest. An area's last op is cut off alone."""
+        return self._edit(edits.cut, (op,))
+
+    def recompute(self, op: str, consumer: str) -> Compilation:
+        """Give the area of `consumer` a private copy of `op`."""
+        return self._edit(edits.recompute, (op, consumer))
+
+    def set_stitch(self, op: str, kind: str | None = "common") -> Compilation:
+        return self._edit(edits.set_stitch, (op,), kind)
+
+    def set_mode(self, op: str, mode: str) -> Compilation:
+        return self._edit(edits.set_mode, (op,), mode)
+
+    def set_launch(self, op: str, block: int = 0, unroll: int = 0) -> Compilation:
+        return self._edit(edits.set_launch, (op,), block, unroll)
+
+    def _edit(self, action: Callable[..., Any], ops: tuple[str, ...], *settings: Any) -> Compilation:
+        edit, planner = edits.Edit(action, ops, settings), self.planner
+        before = planner if isinstance(planner, Edited) else Edited(planner, (), self._proposal)
+        return self._with(replace(before, edits=(*before.edits, edit)), edits.edited(self.pricer, self._proposal, edit))
+
+    @property
+    def _proposal(self) -> Proposal:
+        return Proposal(self.plan, self.split.decisions)
+
+    @property
+    def edits(self) -> list[Decision]:
+        """What each edit did, and what it is predicted to save."""
+        return [decision for decision in self.split.decisions if decision.decider == edits.NAME]
+
+    # Questions
+
+    def why_not(self, a: str, b: str) -> WhyNot:
+        """Why two ops are not in one area, whether they could be, and what that would save."""
+        return why_not(self.pricer, self.planner, self._proposal, a, b)
+
+    def veto(self, decision: int) -> Compilation:
+        """Plan again, without the merge, the copy or the edit in this row of `decisions`."""
+        return self.reversing(self._among_planners(decision), "veto")
+
+    def force(self, decision: int) -> Compilation:
+        """Plan again, and make the merge that was refused in this row of `decisions`."""
+        return self.reversing(self._among_planners(decision), "force")
+
+    def reversing(self, position: int, action: str) -> Compilation:
+        """`veto` or `force`, by a position in `split.decisions`."""
+        result = self._with(reversed_planner(self.split, position, action))
+        if (decision := self.split.decisions[position]).decider != edits.NAME and decision in result.split.decisions:
+            raise PlanError(
+                f"this decision is no choice of the planner's, but the plan can be edited: {decision.sentence}"
+            )
+        return result
+
+    def _among_planners(self, row: int) -> int:
+        every = [decision for record in self.history for decision in record.decisions]
+        if not isinstance(row, Integral) or not 0 <= row < len(every):
+            raise InputError(f"a decision is a row number of `decisions`, from 0 to {len(every) - 1}, not {row!r:.40}")
+        if every[row] not in self.split.decisions:
+            raise PlanError(f"decision {row} is the {every[row].decider}'s. For call sites, see `with_inlining`")
+        return self.split.decisions.index(every[row])
+
+    def extract(self, ops: str | Iterable[str]) -> Program:
+        """A kernel that `kernels` names, or some ops, as a program of its own."""
+        graph, names = self.split.graph, [ops] if isinstance(ops, str) else list(ops)
+        if isinstance(ops, str) and ops not in graph.ops:
+            return extract(self.module, self.kernel(ops).ops, ops)
+        for name in names:
+            self.plan.area_of(name)
+        return extract(graph.module, [graph.ops[name] for name in graph.in_order(set(names))], "selection")
 
     # Tables
 
     @property
     def passes(self) -> pd.DataFrame:
         """A row for each pass, in order."""
-        rows = (
-            (
-                r.full_name,
-                r.definition.stage,
-                r.changed,
-                r.before.step_count,
-                r.after.step_count,
-                len(r.decisions),
-                r.seconds * 1000,
-            )
-            for r in self.history
-        )
-        return frame(rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions", "time_ms"])
+        return tables.passes(self.history)
 
     @property
     def decisions(self) -> pd.DataFrame:
         """A row for each decision of each pass, refusals included."""
-        rows = (
-            (record.full_name, d.decider, d.subjects, d.outcome, d.sentence, d.checks, len(d.changes))
-            for record in self.history
-            for d in record.decisions
-        )
-        return frame(rows, ["pass", "decider", "subjects", "outcome", "sentence", "checks", "changes"])
+        return tables.decisions(self.history)
 
     @property
     def kernels(self) -> pd.DataFrame:
         """A row for each thing that is launched, library calls included."""
-        return frame((info.row() for info in self.launched), KERNEL_COLUMNS)
+        return tables.frame((info.row() for info in self.launched), tables.KERNEL_COLUMNS)
 
     @property
     def areas(self) -> pd.DataFrame:
         """The area graph: a row for each area of the plan, in running order, indexed by its place in the plan."""
-        graph, plan = self.split.graph, self.plan
-        order = running_order(graph, plan)
-        rows = ((*astuple(plan.areas[i]), *boundary(graph, plan, plan.areas[i])) for i in order)
-        return frame(rows, [*(field.name for field in fields(Area)), *Boundary._fields]).set_axis(order)
+        return tables.areas(self.split)
 
     @property
     def support(self) -> pd.DataFrame:
         """A row for each node of the program that runs, and each device: what the device can do with it."""
-        return frame(support(self.module), Support._fields)
+        return tables.frame(support(self.module), Support._fields)
 
     @cached_property
     def launched(self) -> list[KernelInfo]:
         infos = (KernelInfo(self.module, node, kernel) for node, kernel, _ in kernels_in(self.module))
         return [info for info in infos if info.launches]
 
+    def kernel(self, name: str) -> KernelInfo:
+        infos = {info.name: info for info in self.launched}
+        if name not in infos:
+            raise not_one_of("kernel", name, infos)
+        return infos[name]
+
     def cuda_source(self, kernel: str) -> str:
         """The CUDA text of a kernel that `kernels` names, a launch after another. A library call has none."""
-        infos = {info.name: info for info in self.launched}
-        if kernel not in infos:
-            raise not_one_of("kernel", kernel, infos)
-        if infos[kernel].problem:
-            raise InputError(infos[kernel].problem)
-        return "\n".join(source.text for source in infos[kernel].cuda.values())
+        if problem := self.kernel(kernel).problem:
+            raise InputError(problem)
+        return "\n".join(source.text for source in self.kernel(kernel).cuda.values())
+
+    def cupy_script(self, kernel: str) -> str:
+        """The text of a script that runs and times a kernel with CuPy alone."""
+        return self.kernel(kernel).script()
+
+    def resources(self, architecture: str = nvrtc.ARCHITECTURE) -> pd.DataFrame:
+        """A row for each generated launch: its grid, and its registers and shared memory as NVRTC reports them."""
+        if not nvrtc.is_installed():
+            raise InputError('NVRTC is not installed (pip install ".[nvrtc]" in the gkviz folder); it needs no GPU')
+        sources = ((info.name, source) for info in self.launched for source in info.cuda.values())
+        rows = ((name, s.name, s.grid, s.block, *nvrtc.resources(s.text, architecture)) for name, s in sources)
+        return tables.frame(rows, ["name", "launch", "grid", "block", *nvrtc.Resources._fields])
 
     # Running
 
@@ -273,24 +376,20 @@ class Compilation:
         device: str = "auto",
         threads: int | None = None,
         cache: str = "cold",
+        grouped: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> pd.DataFrame:
-        """A row for each kernel, timed on its own on random data. One that cannot run says why under `problem`."""
-        timing.check_cache(cache)
-        target = get_device(device, threads)
-        rows = []
-        for number, info in enumerate(self.launched):
-            if progress:
-                progress(number, len(self.launched))
-            rows.append(info.row() | {"device": target.description, "cache": cache, "problem": info.problem})
-            if info.specialised:
-                subject = timing.kernel_subject(info.specialised, target, info.random_operands())
-                rows[-1] |= timing.measure(target, [subject], cache)[0].columns(info.nbytes)
-        return frame(rows, KERNEL_COLUMNS + TIME_COLUMNS)
+        """A row for each kernel, timed on its own on random data. One that cannot run says why under `problem`.
+
+        With `grouped`, identical kernels share a row, and those with the most time in all come first.
+        """
+        table = tables.times(self.launched, get_device(device, threads), cache, progress)
+        return tables.grouped(table) if grouped else table
 
     def summary(self) -> str:
-        launches, moved = (sum(info.launches for info in self.launched), sum(info.nbytes for info in self.launched))
-        return f"{count(len(self.split.graph.ops), 'op')} → {count(launches, 'kernel')} · {size(moved)} moved"
+        ops, cost = count(len(self.split.graph.ops), "op"), self.cost
+        return f"{ops} → {count(cost.launches, 'kernel')} · {size(cost.nbytes)} moved"
 
     def __repr__(self) -> str:
-        return f"<Compilation of {self.program.name} under {self.planner.name}: {self.summary()}>"
+        last = "".join(f". {edit.sentence}" for edit in self.edits[-1:])
+        return f"<Compilation of {self.program.name} under {self.planner.name}: {self.summary()}{last}>"

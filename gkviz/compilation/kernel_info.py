@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cached_property
 
 from gkviz.ir import InputError, Module, Node
-from gkviz.ir.types import Array, nbytes
+from gkviz.ir.types import Array
 from gkviz.kernels.cuda import CudaSource, print_cuda
 from gkviz.kernels.kernel import Kernel
 from gkviz.kernels.lower import lower
 from gkviz.kernels.packing import Launch
-from gkviz.kernels.schedule import Schedule, schedule
-from gkviz.program.random_inputs import nominal, random_values
+from gkviz.kernels.script import cupy_script
+from gkviz.planning.costs import Scheduled
+from gkviz.program.random_inputs import random_values, suitable_ranges
 
 
 class KernelInfo:
@@ -22,28 +24,16 @@ class KernelInfo:
         self.node = node
         self._module = module
         self._kernel = kernel
-        self.specialised: Kernel | None = None
-        self.schedule: Schedule | None = None
-        self.problem = ""
-        try:
-            self.specialised = kernel.specialised([nominal(x.type) for x in kernel.inputs])
-            self.schedule = schedule(self.specialised)
-        except InputError as error:
-            self.problem = str(error)
+        self.specialised, self.schedule, self.problem, self.cost = Scheduled.of(kernel)
+        self.launches = self.cost.launches
 
     @property
     def ops(self) -> tuple[Node, ...]:
         return self._kernel.ops
 
     @property
-    def launches(self) -> int:
-        return len(self.schedule.launches) if self.schedule else 1
-
-    @property
-    def nbytes(self) -> int:
-        if self.schedule:
-            return self.schedule.nbytes
-        return sum(nbytes(node.type) for node in (*self._kernel.inputs, self.node))
+    def signature(self) -> Hashable:
+        return self.specialised.signature if self.specialised else self.name
 
     @property
     def schedules(self) -> str:
@@ -59,12 +49,12 @@ class KernelInfo:
         drawn = random_values(self._module, inputs, 0, self._kernel.ops)
         return [value if x.value is None else x.value for x, value in zip(inputs, drawn, strict=True)]
 
+    def script(self) -> str:
+        if not self.schedule:
+            raise InputError(self.problem)
+        return cupy_script(self.schedule, suitable_ranges(self._module, self._kernel.ops))
+
     def row(self) -> dict[str, object]:
-        ops = tuple(op.name for op in self.ops)
-        return {
-            "name": self.name,
-            "ops": ops,
-            "schedule": self.schedules,
-            "launches": self.launches,
-            "bytes": self.nbytes,
-        }
+        cost, ops = self.cost, tuple(op.name for op in self.ops)
+        facts = {"launches": cost.launches, "bytes": cost.nbytes, "work": cost.work, "predicted_us": cost.seconds * 1e6}
+        return {"name": self.name, "ops": ops, "schedule": self.schedules, **facts}

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from gkviz import resources
 from gkviz.draw import svg
 from gkviz.draw.layout import Rect, layout, text_width
-from gkviz.draw.scene import Box, Sheet, clipped, sheets
+from gkviz.draw.scene import Box, Sheet, clipped, limited
+from gkviz.draw.scene import sheet as sheet_of
 from gkviz.ir import Module
 
 PADDING, CAPTION, GAP = 14, 22, 16
@@ -46,10 +47,21 @@ def draw(
 
     `areas` numbers the ops to keep together and to give regions to.
     """
-    marks = marks or {}
-    shown, total = sheets(module, functions or [body.id for body in module.bodies], focus, areas or {})
-    layouts = [layout(sheet, roomy=areas is not None) for sheet in shown]
-    framed = len(module.bodies) > 1 and not shown[0].function.is_kernel
+    every = [sheet_of(module, module[key], areas or {}) for key in functions or [body.id for body in module.bodies]]
+    framed = len(module.bodies) > 1 and not every[0].function.is_kernel
+    return compose(*limited(every, focus), marks or {}, regions=areas is not None, framed=framed, aspect=aspect)
+
+
+def compose(
+    shown: list[Sheet],
+    total: int,
+    marks: Mapping[int, str] = {},
+    *,
+    regions: bool = False,
+    framed: bool = False,
+    aspect: float = 1.15,
+) -> Picture:
+    layouts = [layout(one, roomy=regions) for one in shown]
     heading = CAPTION * framed
     sizes = [
         (max(placed.width, text_width(_caption(sheet)) * framed) + 2 * PADDING, placed.height + 2 * PADDING + heading)
@@ -63,11 +75,7 @@ def draw(
             parts.append(svg.rect(frame, f"function {marks.get(sheet.function.id, '')}", 10))
             parts.append(svg.text((frame.x + PADDING, frame.y + 21), "heading", _caption(sheet)))
         x, y = frame.x + (frame.width - placed.width) / 2, frame.y + PADDING + heading
-        parts += (
-            f'<g transform="translate({x:.1f},{y:.1f})">',
-            *svg.sheet_svg(sheet, placed, marks, areas is not None),
-            "</g>",
-        )
+        parts += (f'<g transform="translate({x:.1f},{y:.1f})">', *svg.sheet_svg(sheet, placed, marks, regions), "</g>")
         for key, area in placed.boxes.items():
             boxes[sheet.boxes[key].name] = (sheet.boxes[key], area._replace(x=area.x + x, y=area.y + y))
     return Picture("".join(parts), *_extent(frames), boxes, total)

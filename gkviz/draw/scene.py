@@ -162,11 +162,8 @@ class _SheetBuilder:
         )
 
 
-def sheets(
-    module: Module, functions: Collection[int], focus: Collection[str], groups: Mapping[str, int]
-) -> tuple[list[Sheet], int]:
-    """As much of the functions as is readable, nearest to `focus` first, and how many boxes they have in all."""
-    every = [sheet(module, module[function], groups) for function in functions]
+def limited(every: list[Sheet], focus: Collection[str]) -> tuple[list[Sheet], int]:
+    """As much of the sheets as is readable, nearest to `focus` first, and how many boxes they have in all."""
     total, room, wanted = sum(len(one.boxes) for one in every), MAX_BOXES, set(focus)
     if total <= room:
         return every, total

@@ -8,7 +8,7 @@ import textwrap
 from typing import NamedTuple
 
 from gkviz.kernels.cuda_helpers import HELPERS
-from gkviz.kernels.cuda_nest import BLOCK, Lines, NestPrinter
+from gkviz.kernels.cuda_nest import Lines, NestPrinter
 from gkviz.kernels.cuda_values import C_TYPES
 from gkviz.kernels.loops import Routine
 
@@ -26,9 +26,9 @@ class CudaSource(NamedTuple):
 
 def print_cuda(routine: Routine) -> CudaSource:
     out, alone = Lines(), len(routine.nests) == 1
-    printers = [NestPrinter(nest, routine.index_dtype, out, alone) for nest in routine.nests]
+    printers = [NestPrinter(routine, nest, out) for nest in routine.nests]
     starts = list(itertools.accumulate((printer.blocks for printer in printers), initial=0))
-    block = printers[0].block if alone else BLOCK
+    block = printers[0].block
 
     def comment(text: str) -> None:
         for line in textwrap.wrap(text, 76):
@@ -37,7 +37,7 @@ def print_cuda(routine: Routine) -> CudaSource:
     comment(
         printers[0].summary if alone else f"Horizontal: {len(printers)} independent loop nests, each on its own blocks."
     )
-    out.add(f'extern "C" __global__ void __launch_bounds__({block}) {routine.name}(')
+    out.add(f'extern "C" __global__ void __launch_bounds__({block}, 1) {routine.name}(')
     for buffer in routine.buffers:
         pointer = f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
         out.add(f"    {pointer}{')' if buffer is routine.buffers[-1] else ','}  // {buffer.tensor.type}", buffer.tensor)

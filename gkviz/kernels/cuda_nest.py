@@ -11,7 +11,7 @@ from gkviz.ir.types import ITEMSIZE, widened
 from gkviz.ir.words import count
 from gkviz.kernels.cuda_values import C_TYPES, FROM_HALF, TO_HALF, c_expr
 from gkviz.kernels.index import Index
-from gkviz.kernels.loops import Accumulator, Fold, Let, Load, Locate, LoopNest, Statement, Store, Sweep
+from gkviz.kernels.loops import Accumulator, Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
 from gkviz.kernels.nest import TILE
 
 WARP, BLOCK, LARGE_BLOCK = 32, 256, 512
@@ -48,9 +48,9 @@ def _times(text: str, factor: int) -> str:
 
 
 class NestPrinter:
-    def __init__(self, nest: LoopNest, index_dtype: str, out: Lines, alone: bool) -> None:
-        self.nest, self.index_dtype, self.out = nest, index_dtype, out
-        self.int = C_TYPES[index_dtype]
+    def __init__(self, routine: Routine, nest: LoopNest, out: Lines) -> None:
+        self.nest, self.index_dtype, self.out = nest, routine.index_dtype, out
+        self.int, tuning = C_TYPES[routine.index_dtype], routine.tuning
         domain = nest.domain
         self.rows, self.cols, self.parts, self.length = (
             domain.rows,
@@ -59,31 +59,31 @@ class NestPrinter:
             domain.part or domain.cols,
         )
         self.schedule = "tiled" if nest.transposed else domain.schedule
-        self.pack, self.block, self.threads = self._pack(), BLOCK, 1  # `threads` share a row
+        self.pack, self.block, self.threads = self._pack(), tuning.block or BLOCK, 1  # `threads` share a row
         self.guards: list[str] = []  # under which a thread's row exists
         elements, shared = (
             count(self.rows * self.cols, "element"),
             f" Each is cut into {self.parts} parts." * bool(domain.part),
         )
         if self.schedule == "pointwise":
-            self.blocks = -(-self.rows * self.cols // (self.pack * BLOCK))
+            self.blocks = -(-self.rows * self.cols // (self.pack * self.block))
             self.summary = f"Pointwise over {elements}: each thread computes {self.pack}."
         elif self.schedule == "tiled":
             self.blocks = -(-self.rows // TILE) * -(-self.cols // TILE)
             self.summary = f"Pointwise over {elements}. A tile is turned in shared memory, so that accesses coalesce."
         elif self.schedule == "column":
-            self.threads, self.blocks = BLOCK // WARP, -(-self.rows // WARP) * self.parts
+            self.threads, self.blocks = self.block // WARP, -(-self.rows // WARP) * self.parts
             self.summary = (
                 f"Column schedule over {count(self.rows, 'result')} of {self.cols:,} elements.{shared} A warp takes "
                 f"{WARP} neighbouring results, so that its loads coalesce, and {self.threads} warps share the work."
             )
         else:
             packs = -(-self.length // self.pack)
-            wanted = max(
-                min(_power_of_two(packs), WARP), _power_of_two(-(-packs // (1 if nest.group else PACKS_PER_THREAD)))
-            )
-            self.threads = min(wanted, LARGE_BLOCK if alone else BLOCK)
-            self.block = max(self.threads, BLOCK)
+            turns = tuning.unroll or (1 if nest.group else PACKS_PER_THREAD)
+            wanted = max(min(_power_of_two(packs), WARP), _power_of_two(-(-packs // turns)))
+            # The nests of a horizontal launch must agree on their block.
+            self.threads = min(wanted, self.block if tuning.block or len(routine.nests) > 1 else LARGE_BLOCK)
+            self.block = max(self.threads, self.block)
             self.workers = -(-self.rows // (nest.group or 1)) * self.parts
             self.blocks = -(-self.workers * self.threads // self.block)
             tallies = f" The same threads take {nest.group} rows in turn, and tally their columns." * bool(nest.group)
@@ -111,8 +111,8 @@ class NestPrinter:
 
     def _pointwise(self) -> None:
         per_row = self.cols // self.pack
-        self.out.add(f"const {self.int} thread = block * {BLOCK} + threadIdx.x;")
-        if self.rows * per_row % BLOCK:
+        self.out.add(f"const {self.int} thread = block * {self.block} + threadIdx.x;")
+        if self.rows * per_row % self.block:
             self.out.add(f"if (thread >= {self.rows * per_row}) return;")
         row, column = (f"r = thread / {per_row}, ", f"thread % {per_row}") if self.rows > 1 else ("", "thread")
         self.out.add(f"const {self.int} {row}c = {_times(column, self.pack)};")
@@ -125,7 +125,7 @@ class NestPrinter:
         for load in self.nest.transposed:  # the extra column spreads a column's elements over the banks
             out.add(f"__shared__ {C_TYPES[widened(load.buffer.dtype)]} tile_{load.name}[{TILE}][{TILE + 1}];", load.op)
         for row, column in (("x", "y"), ("y", "x")):
-            with out.block(f"for (int y = threadIdx.x / {TILE}; y < {TILE}; y += {BLOCK // TILE})"):
+            with out.block(f"for (int y = threadIdx.x / {TILE}; y < {TILE}; y += {self.block // TILE})"):
                 out.add(f"const {self.int} r = top + {row}, c = left + {column};")
                 if self.rows % TILE or self.cols % TILE:
                     out.add(f"if (r >= {self.rows} || c >= {self.cols}) continue;")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,15 @@ from gkviz.ops import OPS
 from gkviz.ops.expansion import Expanded, Term
 from gkviz.ops.host import HOST
 from gkviz.ops.meaning import specialise
+
+BLOCKS, UNROLLS = (64, 128, 256, 512), (1, 2, 4, 8)
+
+
+class Tuning(NamedTuple):
+    """Launch settings. 0 leaves one to the printer."""
+
+    block: int = 0  # on cuda, the threads of a block
+    unroll: int = 0  # on cuda, the wide loads that a thread makes in a row; on cpu, the vector registers of a step
 
 
 def is_literal(node: Node) -> bool:
@@ -28,6 +38,7 @@ class Kernel:
     result: Any  # the id of the one output, or a tuple of results
     nodes: Mapping[int, Node]  # the ops, the inputs and the literals
     memo: dict[Any, Any] = field(default_factory=dict)  # for the scheduler; kernels over the same nodes may share it
+    tuning: Tuning = field(default_factory=Tuning)
 
     @property
     def outputs(self) -> list[int]:
@@ -45,9 +56,22 @@ class Kernel:
                 expanded[op.id] = _expand(definition, exact, nodes, ops)
             else:
                 ops.append(exact)
-        return Kernel(
-            self.name, tuple(ops), tuple(nodes[x.id] for x in self.inputs), _renamed(self.result, expanded), nodes
+        inputs = tuple(nodes[x.id] for x in self.inputs)
+        return Kernel(self.name, tuple(ops), inputs, _renamed(self.result, expanded), nodes, tuning=self.tuning)
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """What two kernels share if they differ only in their names, and so compile to the same code."""
+        number = {node.id: index for index, node in enumerate((*self.inputs, *self.ops))}
+
+        def operand(key: int) -> Hashable:
+            return number[key] if key in number else (self.nodes[key].type, self.nodes[key].value.tobytes())
+
+        ops = (
+            (op.op, op.type, repr(op.attrs), tuple(map(operand, op.inputs)), tuple(map(number.get, op.after)))
+            for op in self.ops
         )
+        return (*(x.type for x in self.inputs), *ops, repr(_renamed(self.result, number)), self.tuning)
 
 
 def _expand(definition: Expanded, op: Node, nodes: dict[int, Node], ops: list[Node]) -> Any:
@@ -98,4 +122,7 @@ def kernels_in(module: Module) -> Iterator[tuple[Node, Kernel, tuple[int, ...]]]
                     module[graph].name, module, ops, output.inputs if output.op == "MakeTuple" else output.id
                 )
                 arguments = dict(zip(module[graph].value.params, node.inputs[1:], strict=True))
+                block, unroll = (module[graph].attrs.get(f"launch_{name}") for name in Tuning._fields)
+                tuning = Tuning(block if block in BLOCKS else 0, unroll if unroll in UNROLLS else 0)
+                kernel = replace(kernel, tuning=tuning)
                 yield node, kernel, tuple(arguments.get(x.id, x.id) for x in kernel.inputs)

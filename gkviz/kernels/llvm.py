@@ -103,7 +103,8 @@ class _Printer:
         is_deep = len(statements) < 40 and any(
             OPS[s.op.op].work > 8 for s in statements if isinstance(s, Let) and s.op.op in OPS
         )
-        wanted = lanes * (4 if along == "r" or is_deep else 2 if len(statements) < 200 else 1)
+        usual = 4 if along == "r" or is_deep else 2 if len(statements) < 200 else 1
+        wanted = lanes * (self.routine.tuning.unroll or usual)
         places = [s.at for s in statements if isinstance(s, Load | Store)]
 
         def gathers(width: int) -> int:

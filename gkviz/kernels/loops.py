@@ -12,6 +12,7 @@ from gkviz.ir import Node
 from gkviz.ir.scalar import Expr, cast, constant, select, variable
 from gkviz.kernels.domain import Domain
 from gkviz.kernels.index import Index, Var
+from gkviz.kernels.kernel import Tuning
 
 # A sum of more steps than this, in one lane, would be less accurate than a pairwise sum.
 MAX_NARROW_STEPS = 64
@@ -122,3 +123,4 @@ class Routine(NamedTuple):
     buffers: tuple[Buffer, ...]
     nests: tuple[LoopNest, ...]
     index_dtype: str
+    tuning: Tuning

@@ -41,7 +41,9 @@ def lower(schedule: Schedule) -> dict[Launch, Routine]:
         scope = _Scope(launch)
         nests = tuple(_Lowering(nest, scope).loop_nest() for nest in launch.nests)
         title = f"{name}_launch{number}" if len(launches) > 1 else name
-        routines[launch] = Routine(title, tuple(scope.buffers.values()), nests, scope.index_dtype)
+        routines[launch] = Routine(
+            title, tuple(scope.buffers.values()), nests, scope.index_dtype, schedule.kernel.tuning
+        )
     return routines
 
 

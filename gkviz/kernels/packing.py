@@ -28,6 +28,10 @@ class Launch:
         return sum(nest.nbytes for nest in self.nests)
 
     @property
+    def work(self) -> int:
+        return sum(nest.work for nest in self.nests)
+
+    @property
     def schedule(self) -> str:
         return "horizontal" if len(self.nests) > 1 else self.nests[0].schedule
 
@@ -35,6 +39,7 @@ class Launch:
 class LibraryCall(NamedTuple):
     op: Node
     nbytes: int
+    work: int
     reason: str
     schedule: str = "library"
 

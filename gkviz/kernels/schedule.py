@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from gkviz.ir import Node
@@ -29,7 +30,7 @@ class Schedule:
 
     @property
     def work(self) -> int:
-        return sum(nest.work for step in self.steps if isinstance(step, Launch) for nest in step.nests)
+        return sum(launch.work for launch in self.launches)
 
     @property
     def nbytes(self) -> int:
@@ -98,7 +99,7 @@ class _Scheduler:
         if is_generated(root, self.kernel):
             return Alias(root, None if empty else source.id)
         moved = sum(nbytes(self.nodes[used].type) for used in {*root.inputs, root.id})
-        return LibraryCall(root, moved, f"{root.label} is a library call")
+        return LibraryCall(root, moved, _library_work(root, self.nodes), f"{root.label} is a library call")
 
     def _nest(self, root: Node) -> Nest:
         nest = self._start(root)
@@ -144,3 +145,13 @@ class _Scheduler:
         for op in ops:
             nest.add(op, self.pending)
         return nest
+
+
+def _library_work(op: Node, nodes: Mapping[int, Node]) -> int:
+    """A product takes a multiply-add for each element of its inner axis; anything else, about one an element."""
+    sizes = [nodes[used].tensor.shape for used in op.inputs]
+    if "transpose_a" in op.attrs:
+        return op.tensor.size * sizes[0][-1 - bool(op.attrs["transpose_a"])]
+    if op.op == "Conv2D":
+        return op.tensor.size * math.prod(sizes[1][1:])
+    return max(map(math.prod, sizes), default=0)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gkviz.ir import Decision, Editor, Node
 from gkviz.ir.calls import clone, inline
 from gkviz.ir.words import count, listing
+from gkviz.kernels.kernel import Tuning
 from gkviz.passes.cluster import kernel_name, make_kernel
 from gkviz.passes.order_effects import strip_monads
 from gkviz.passes.simplify import resolve
-from gkviz.planning import Area, Cluster, OpGraph, Plan, Planner
+from gkviz.planning import Area, Cluster, OpGraph, Plan, Planner, Proposal
 from gkviz.planning.area_graph import running_order
 from gkviz.planning.planner import is_compute
 from gkviz.program.effects import Effects, order_accesses
@@ -30,16 +31,18 @@ class Split(NamedTuple):
 @dataclass(frozen=True)
 class Splitter:
     planner: Planner
+    known: Proposal | None = None  # what the planner proposes for this very graph
 
     def __call__(self, editor: Editor) -> Split:
         graph = _open_clusters(editor)
-        plan, decisions = self.planner.propose(graph)
+        plan, decisions = self.known or self.planner.propose(graph)
+        plan.require_made_for(graph.summaries)
+        plan = Plan(plan.areas, graph.summaries)
         editor.decisions += decisions
         order = running_order(graph, plan)
-        position = {name: index for index, name in enumerate(graph.ops)}
 
         def nodes(names: tuple[str, ...]) -> list[Node]:
-            return [graph.ops[name] for name in sorted(names, key=position.__getitem__)]
+            return [graph.ops[name] for name in graph.in_order(names)]
 
         members = [_recompute(editor, nodes(area.ops + area.recomputed), area) for area in plan.areas]
         if editor.has_changes:
@@ -133,8 +136,9 @@ def _build(
             own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
             for op in ops:
                 editor.rewire(op.id, own)
+    flags: dict[str, Any] = {f"launch_{key}": value for key in Tuning._fields if (value := getattr(area, key))}
     if parent and len(parent.ops) == len(ops) and {op.name for op in parent.ops} == set(names):
-        call = make_kernel(editor, ops, parent.name)
+        call = make_kernel(editor, ops, parent.name, **flags)
         kernel = editor[call.inputs[0]]
         if parent.name not in built:
             kernel = editor.update(kernel.id, name=parent.name)  # its old self had the name, and is gone
@@ -142,7 +146,7 @@ def _build(
         numbers[parent.name] += 1
         editor.record(NAME, [call.name, *names], "kept", f"{kernel.name} is one area, and stays as it was.")
         return
-    flags = {"node_name": f"{parent.name}_{numbers[parent.name]}"} if parent else {}
+    flags |= {"node_name": f"{parent.name}_{numbers[parent.name]}"} if parent else {}
     numbers[parent.name if parent else ""] += 1
     call = make_kernel(editor, ops, kernel_name(ops, "split"), **flags)
     kernel = editor[call.inputs[0]]

@@ -7,22 +7,49 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gkviz.ir import Kind, PlanError
-from gkviz.ir.dag import CycleError, topological_order
+from gkviz.ir.dag import Contraction, CycleError, topological_order
 from gkviz.ir.words import listing
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph
 
 
 class CyclicPlan(PlanError):
-    def __init__(self, message: str, areas: list[int], passes_host: bool) -> None:
-        super().__init__(message)
-        self.areas = areas  # the indices of the areas on the cycle
-        self.passes_host = passes_host  # whether a call or a tuple is on it too
+    areas: Sequence[int] = ()  # the indices of the areas on the cycle
+    passes_host = False  # whether a call or a tuple is on it too
+    cycle: tuple[str, ...] = ()  # the nodes by which it leaves one area and enters the next
+    larger: tuple[str, ...] = ()  # for a refused edit: merging the areas of these ops would be legal
 
 
 def running_order(graph: OpGraph, plan: Plan) -> list[int]:
     """The indices of the areas, each after those that it needs. A PlanError says why there is no such order."""
     check_cover(graph, plan.areas, graph.ops)
+    index, needs, links = _dependencies(graph, plan)
+    try:
+        return [index[at] for at in topological_order(needs) if at in index]
+    except CycleError as error:
+        steps = [links[pair] for pair in zip(error.cycle, error.cycle[1:] + error.cycle[:1], strict=True)]
+        refusal = CyclicPlan(f"the areas form a cycle: {'; '.join(f'{b} needs {a}' for a, b in steps)}")
+        refusal.areas = [index[at] for at in error.cycle if at in index]
+        refusal.passes_host = len(refusal.areas) < len(error.cycle)
+        refusal.cycle = tuple(dict.fromkeys(name for step in steps for name in step))
+        raise refusal from None
+
+
+def areas_between(graph: OpGraph, plan: Plan, ends: Iterable[int]) -> list[int]:
+    """Some areas, and all on the paths between them. It is empty if a call or a tuple is on one of those."""
+    index, needs, _ = _dependencies(graph, plan)
+    wanted, paths = set(ends), Contraction(needs)
+    first, *others = (at for at in index if index[at] in wanted)
+    for other in others:
+        paths.merge(first, other)
+    inside = [at for at in needs if paths.group(at) == paths.group(first)]
+    return sorted(index[at] for at in inside) if index.keys() >= set(inside) else []
+
+
+def _dependencies(
+    graph: OpGraph, plan: Plan
+) -> tuple[dict[int, int], dict[int, set[int]], dict[tuple[int, int], tuple[str, str]]]:
+    """Each area's vertex, with its index; what each vertex needs; and for each such edge, two nodes that make it."""
     module = graph.module
     # An area goes by the id of one of its ops. Calls and tuples are vertices of their own.
     vertices = [min(graph.ops[name].id for name in area.ops) for area in plan.areas]
@@ -47,14 +74,7 @@ def running_order(graph: OpGraph, plan: Plan) -> list[int]:
                 for source in {vertex.get(needed, needed), *(copies[needed] if awaited else ())} - {at}:
                     needs[at].add(source)
                     links[source, at] = (module[needed].name, node.name)
-    index = {at: number for number, at in enumerate(vertices)}
-    try:
-        return [index[at] for at in topological_order(needs) if at in index]
-    except CycleError as error:
-        steps = (links[pair] for pair in zip(error.cycle, error.cycle[1:] + error.cycle[:1], strict=True))
-        path = "; ".join(f"{later} needs {earlier}" for earlier, later in steps)
-        caught = [index[at] for at in error.cycle if at in index]
-        raise CyclicPlan(f"the areas form a cycle: {path}", caught, len(caught) < len(error.cycle)) from None
+    return {at: number for number, at in enumerate(vertices)}, needs, links
 
 
 class Boundary(NamedTuple):
@@ -71,19 +91,26 @@ def boundary(graph: OpGraph, plan: Plan, area: Area) -> Boundary:
     ops = {graph.ops[name].id: graph.ops[name] for name in area.recomputed + area.ops}
     crossings = [(x, op) for op in ops.values() for x in module.operands(op) if x.id not in ops and x.graph]
 
-    def leaves(name: str) -> bool:
-        readers = (reader for reader in module.readers[graph.ops[name].id] if reader.id not in ops)
-        return any(
-            reader.name not in plan.home or name not in plan.area_of(reader.name).recomputed for reader in readers
-        )
-
     made = [(x, op) for x, op in crossings if x.kind is not Kind.PARAMETER]
     return Boundary(
         tuple(dict.fromkeys(x.name for x, _ in crossings)),
         tuple(dict.fromkeys(op.name for _, op in made)),
-        tuple(filter(leaves, area.ops)),
+        outputs(graph, plan, area),
         tuple(sorted({plan.home[x.name] for x, _ in made if x.name in plan.home})),
     )
+
+
+def outputs(graph: OpGraph, plan: Plan, area: Area) -> tuple[str, ...]:
+    """The ops whose results something reads that has no copy of them."""
+
+    def leaves(name: str) -> bool:
+        for reader in graph.module.readers[graph.ops[name].id]:
+            holders = plan.holders.get(reader.name) if reader.kind is Kind.APPLY else None
+            if not holders or any(one != area and name not in one.recomputed for one in holders):
+                return True
+        return False
+
+    return tuple(filter(leaves, area.ops))
 
 
 def check_cover(graph: OpGraph, areas: Sequence[Area], names: Iterable[str]) -> None:

@@ -6,12 +6,18 @@ import contextlib
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gkviz.ir import InputError, Node
-from gkviz.kernels.kernel import Kernel
+from gkviz.ir import Check, InputError, Node
+from gkviz.ir.dag import reachable
+from gkviz.ir.types import nbytes
+from gkviz.ir.words import count, size
+from gkviz.kernels.kernel import Kernel, kernel_of
 from gkviz.kernels.schedule import Schedule, schedule
 from gkviz.ops import OPS
 from gkviz.ops.meaning import specialise
+from gkviz.planning.area_graph import outputs
+from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph
+from gkviz.program.effects import has_effect
 from gkviz.program.random_inputs import nominal
 
 # A nominal device, between a CPU and a GPU, so that a plan does not depend on where it is made.
@@ -60,5 +66,89 @@ class Costs:
     def of(self, ops: Collection[int], copies: Collection[int] = ()) -> Cost:
         inside = {*ops, *copies}
         ordered = tuple([self._nodes[op] for op in sorted(inside, key=self._position.__getitem__)])
-        outputs = tuple([op.id for op in ordered if op.id not in copies and not self.readers[op.id] <= inside])
-        return Cost.of(schedule(Kernel("", ordered, (), outputs, self._nodes, self._memo)))
+        results = tuple([op.id for op in ordered if op.id not in copies and not self.readers[op.id] <= inside])
+        return Cost.of(schedule(Kernel("", ordered, (), results, self._nodes, self._memo)))
+
+
+class Pricer:
+    """What the areas of any plan for one graph cost. Each is worked out once."""
+
+    def __init__(self, graph: OpGraph) -> None:
+        self.graph = graph
+        self._known: dict[tuple[Area, tuple[str, ...]], Cost] = {}
+
+    def plan(self, plan: Plan) -> Cost:
+        return total([self.area(plan, area) for area in plan.areas])
+
+    def change(self, old: Plan, new: Plan) -> tuple[Cost, Cost]:
+        """Before and after, over the areas that differ and those that feed them, which may have less to store."""
+        before, after = set(old.areas), set(new.areas)
+        names = [name for area in before ^ after for name in area.recomputed]
+        near = {*names, *(x.name for name in names for x in self.graph.module.operands(self.graph.ops[name]))}
+        touched = {old.area_of(name) for name in near if name in old.home} & after
+        return (
+            total([self.area(old, area) for area in before - after | touched]),
+            total([self.area(new, area) for area in after - before | touched]),
+        )
+
+    def area(self, plan: Plan, area: Area) -> Cost:
+        key = (area, outputs(self.graph, plan, area))
+        if key not in self._known:
+            self._known[key] = self._price(*key)
+        return self._known[key]
+
+    def _price(self, area: Area, wanted: tuple[str, ...]) -> Cost:
+        module, names = self.graph.module, self.graph.in_order(area.ops + area.recomputed)
+        ops = [self.graph.ops[name] for name in names]
+        ops = [
+            op._replace(attrs={**op.attrs, "stitch": "atomic"}) if op.name in area.atomic_stitch else op for op in ops
+        ]
+        results = [self.graph.ops[name].id for name in wanted]
+        inside = {op.id: op for op in ops}
+        roots = [*results, *(op.id for op in ops if has_effect(op))]
+        live = reachable(roots, lambda key: inside.keys() & inside[key].inputs)
+        ops = [op for op in ops if op.id in live]
+        if area.mode == "composite":
+            return Scheduled.of(kernel_of("", module, ops, tuple(results))).cost
+        cost = total([Scheduled.of(kernel_of("", module, [op], op.id)).cost for op in ops])
+        return cost._replace(reason="the area is basic, so each op runs on its own" * (cost.launches > 1))
+
+
+class Scheduled(NamedTuple):
+    """A kernel on its declared types. One that cannot run has no schedule, and counts as one launch."""
+
+    kernel: Kernel | None
+    schedule: Schedule | None
+    problem: str
+    cost: Cost
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Scheduled:
+        try:
+            exact = kernel.specialised([nominal(x.type) for x in kernel.inputs])
+        except InputError as error:
+            moved = sum(nbytes(x.type) for x in (*kernel.inputs, *map(kernel.nodes.__getitem__, kernel.outputs)))
+            return cls(None, None, str(error), Cost(1, moved))
+        planned = schedule(exact)
+        return cls(exact, planned, "", Cost.of(planned))
+
+
+def pays(before: Cost, after: Cost) -> bool:
+    return after.seconds < before.seconds * (1 - 1e-9)
+
+
+def change_in_words(before: Cost, after: Cost) -> str:
+    launches, moved = before.launches - after.launches, before.nbytes - after.nbytes
+    fewer = f"{count(abs(launches), 'launch', 'launches')} {'fewer' if launches > 0 else 'more'}"
+    less = f"{size(abs(moved))} {'less' if moved > 0 else 'more'} to move"
+    return f"{fewer if launches else 'as many launches'}, and {less if moved else 'as much to move'}"
+
+
+def prediction(before: Cost, after: Cost) -> tuple[Check, ...]:
+    rows = (
+        ("time falls", pays(before, after), f"{before.seconds * 1e6:,.1f} → {after.seconds * 1e6:,.1f} µs"),
+        ("no more launches", after.launches <= before.launches, f"{before.launches} → {after.launches}"),
+        ("no more bytes", after.nbytes <= before.nbytes, f"{size(before.nbytes)} → {size(after.nbytes)}"),
+        ("no more work", after.work <= before.work, f"{before.work:,} → {after.work:,} operations"),
+    )
+    return tuple(Check("predicted", *row) for row in rows)

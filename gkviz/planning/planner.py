@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from gkviz.ir import Decision, Kind, Module, Node
+from gkviz.ir.words import listing
+from gkviz.kernels.kernel import is_literal
 from gkviz.ops import OPS
 from gkviz.ops.host import HOST
 from gkviz.ops.views import is_reshape
-from gkviz.planning.plan import Area, Plan
+from gkviz.planning.plan import Area, OpSummary, Plan
 
 
 def is_compute(node: Node) -> bool:
@@ -38,6 +40,28 @@ class OpGraph:
         return {node.name: node for node in nodes if is_compute(node)}
 
     @cached_property
+    def summaries(self) -> Mapping[str, OpSummary]:
+        def operand(node: Node) -> str:
+            return node.name or (repr(node.value.item()) if is_literal(node) else f"a constant {node.type}")
+
+        return {
+            name: OpSummary(
+                op.op,
+                tuple(map(operand, self.module.operands(op))),
+                ", ".join(f"{key}={value}" for key, value in sorted(op.attrs.items()) if value and key != "stitch"),
+                str(op.type),
+            )
+            for name, op in self.ops.items()
+        }
+
+    @cached_property
+    def _positions(self) -> Mapping[str, int]:
+        return {name: position for position, name in enumerate(self.ops)}
+
+    def in_order(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(names, key=self._positions.__getitem__))
+
+    @cached_property
     def loose_ops(self) -> list[Node]:
         """The ops that no cluster holds."""
         clustered = {op.name for cluster in self.clusters for op in cluster.ops}
@@ -51,6 +75,17 @@ class OpGraph:
 class Proposal(NamedTuple):
     plan: Plan
     decisions: tuple[Decision, ...] = ()
+
+
+class Override(NamedTuple):
+    """A recorded decision that is to go the other way: a refusal is forced, and anything else is vetoed."""
+
+    outcome: str
+    subjects: tuple[str, ...]
+
+    def vetoed(self, planner: str) -> Decision:
+        what = {"merged": "merging", "recomputed": "recomputing", "detached": "detaching"}[self.outcome]
+        return Decision(planner, self.subjects, "vetoed", f"A veto stopped {what} {listing(self.subjects)}.")
 
 
 @runtime_checkable

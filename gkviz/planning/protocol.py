@@ -130,8 +130,7 @@ def _area(graph: Any, mode: Any, identify: Callable[[Any], str]) -> Area:
         set(flat(names))
         for names in (graph.get("recompute_ops"), marks.get("stitch_op"), marks.get("stitch_atomic_op"))
     )
-    return Area(
-        tuple(op for tensor, op in ops if tensor not in copied),
-        mode,
-        *(tuple(op for tensor, op in ops if tensor in names) for names in (common, atomic, copied)),
+    stitched, atomics, copies = (
+        tuple(op for tensor, op in ops if tensor in names) for names in (common, atomic, copied)
     )
+    return Area(tuple(op for tensor, op in ops if tensor not in copied), mode, stitched, atomics, copies)

@@ -35,7 +35,11 @@ def _maker(planner: PlannerLike) -> Any:
 
 def flags_of(planner: PlannerLike) -> list[str]:
     maker = _maker(planner)
-    return [field.name for field in dataclasses.fields(maker) if field.name != "function"] if maker else []
+    return (
+        [field.name for field in dataclasses.fields(maker) if field.name not in ("function", "overrides")]
+        if maker
+        else []
+    )
 
 
 def make_planner(planner: PlannerLike, **flags: Any) -> Planner:

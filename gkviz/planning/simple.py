@@ -33,7 +33,7 @@ class Given:
     """Proposes a plan that was made elsewhere."""
 
     plan: Plan
-    name: str = "edited"
+    name: str = "given"
 
     def propose(self, graph: OpGraph) -> Proposal:
         return Proposal(self.plan, tuple(describe(self.name, self.plan.areas)))

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from gkviz.ir import Check, Decision, Kind, Node, Regroup
 from gkviz.ir.dag import Contraction, reachable
 from gkviz.ir.types import nbytes
-from gkviz.ir.words import count, listing, size
+from gkviz.ir.words import count, listing
 from gkviz.ops import OPS
-from gkviz.planning.costs import Cost, Costs, total
+from gkviz.planning.costs import Cost, Costs, change_in_words, pays, prediction, total
 from gkviz.planning.plan import Area, Plan
-from gkviz.planning.planner import OpGraph, Proposal, alone
+from gkviz.planning.planner import OpGraph, Override, Proposal, alone
 
 NAME = "traffic"
 MAX_OPS, MAX_COPIED, MAX_PACKED = 256, 24, 16
@@ -27,14 +27,19 @@ class Traffic:
     """Merges producers into consumers, then siblings; then recomputes cheap ops, and packs small kernels."""
 
     recompute: bool = True
+    overrides: tuple[Override, ...] = ()
 
     name = NAME
 
     def propose(self, graph: OpGraph) -> Proposal:
-        search = _Search(graph)
+        search = _Search(graph, self.overrides)
         search.merge_while_it_pays(search.edges)
         if search.merge_while_it_pays(list(search.siblings())):
             search.merge_while_it_pays(search.edges)
+        for override in self.overrides:
+            if override.outcome == "refused":
+                search.try_merge(graph.ops[override.subjects[0]], graph.ops[override.subjects[1]], forced=True)
+                search.merge_while_it_pays(search.edges)
         if self.recompute:
             search.recompute()
         search.pack()
@@ -49,7 +54,8 @@ class _Group:
 
 
 class _Search:
-    def __init__(self, graph: OpGraph) -> None:
+    def __init__(self, graph: OpGraph, overrides: Sequence[Override]) -> None:
+        self.vetoes = [one for one in overrides if one.outcome != "refused"]
         self.graph, self.module, self.costs = graph, graph.module, Costs(graph)
         self.nodes = [node for body in self.module.bodies for node in self.module.order(body.id)]
         self.needs = {node.id: self.module.needs(node) for node in self.nodes}
@@ -92,12 +98,22 @@ class _Search:
                 if (now := len(first.ops) + len(second.ops)) >= 2 * length:
                     heapq.heappush(queue, (saving, now, a, b))
                 else:
-                    self._try_merge(self.module[a], self.module[b])
+                    self.try_merge(self.module[a], self.module[b])
             if len(self.decisions) == before:
                 return before > made
 
-    def _try_merge(self, a: Node, b: Node) -> None:
-        pair = frozenset((self.group[a.id], self.group[b.id]))
+    def _is_vetoed(self, outcome: str, groups: Sequence[_Group], subjects: tuple[str, ...] = ()) -> bool:
+        for veto in self.vetoes:
+            is_joined = outcome == "merged" and all(self.group[self.graph.ops[op].id] in groups for op in veto.subjects)
+            if veto.outcome == outcome and (is_joined or veto.subjects[:1] == subjects):
+                if veto.vetoed(NAME) not in self.decisions:
+                    self.decisions.append(veto.vetoed(NAME))
+                return True
+        return False
+
+    def try_merge(self, a: Node, b: Node, forced: bool = False) -> None:
+        if len(pair := frozenset((self.group[a.id], self.group[b.id]))) == 1:
+            return
         # Whatever lies on a path between the two must join them, or they would form a cycle.
         keys = sorted(self.paths.between(a.id, b.id))
         groups = [self.group[key] for key in keys if key in self.group]
@@ -106,7 +122,9 @@ class _Search:
             obstacle = next(self.module[key] for key in keys if key not in self.group)
             reason = f"{obstacle.label} lies on a path between them, so merging would make a cycle"
             checks = (Check("limits", "merging makes no cycle", False, reason),)
-        elif (length := sum(len(group.ops) for group in groups)) > MAX_OPS:
+        elif self._is_vetoed("merged", groups):
+            reason, checks = "a veto keeps them apart", ()
+        elif (length := sum(len(group.ops) for group in groups)) > MAX_OPS and not forced:
             reason = f"with what lies between them they have {length} ops, and the limit is {MAX_OPS}"
             checks = (Check("limits", f"together they have at most {MAX_OPS} ops", False, reason),)
         else:
@@ -116,24 +134,38 @@ class _Search:
             )
             # A reshape costs nothing alone either, but would keep its neighbours apart.
             is_free = after.seconds <= before.seconds and not all(group.cost.launches for group in groups)
-            checks = _prediction(before, after)
-            if _pays(before, after) or is_free:
+            checks = prediction(before, after)
+            if pays(before, after) or is_free or forced:
                 what = f"{a.label} into {b.label}" if a.id in b.inputs else f"the siblings {a.label} and {b.label}"
+                outcome = "forced" if forced else "merged"
                 what += f", with the {count(len(groups) - 2, 'area')} between them" * (len(groups) > 2)
-                self._merge(groups, after, (a, b), f"Merged {what}: {_gain(before, after)}.", checks)
+                self._merge(
+                    groups,
+                    after,
+                    (a, b),
+                    f"{outcome.title()} {what}: {change_in_words(before, after)}.",
+                    checks,
+                    outcome,
+                )
                 return
             reason = f"it would save no time, because {after.reason}" if after.reason else "it would save no time"
         self.refusals[pair] = (reason, checks)
 
     def _merge(
-        self, groups: Sequence[_Group], cost: Cost, subjects: Iterable[Node], sentence: str, checks: tuple[Check, ...]
+        self,
+        groups: Sequence[_Group],
+        cost: Cost,
+        subjects: Iterable[Node],
+        sentence: str,
+        checks: tuple[Check, ...],
+        outcome: str = "merged",
     ) -> None:
         merged = _Group([op for group in groups for op in group.ops], cost, set().union(*(g.copies for g in groups)))
         self.group.update(dict.fromkeys(merged.ops, merged))
         for group in groups[1:]:
             self.paths.merge(groups[0].ops[0], group.ops[0])
         names, members = tuple(op.name for op in subjects), tuple(self.module[g.ops[0]].name for g in groups)
-        self.decisions.append(Decision(NAME, names, "merged", sentence, checks, (Regroup("merge", members),)))
+        self.decisions.append(Decision(NAME, names, outcome, sentence, checks, (Regroup("merge", members),)))
 
     def recompute(self) -> None:
         """Copy the ops that make a tensor into the areas that read it, if that is faster than passing it on."""
@@ -146,7 +178,7 @@ class _Search:
                 continue
             inside = home.copies.union(home.ops)
             cone = reachable([tail], lambda op: inside.intersection(module[op].inputs))  # noqa: B023
-            ops = [module[op] for op in sorted(cone)]
+            ops = [module[op] for op in sorted(cone, key=lambda op: (op == tail, op))]
             if len(ops) > MAX_COPIED or any(
                 op.after or op.id in awaited or OPS[op.op].pattern == "reduce" for op in ops
             ):
@@ -157,7 +189,7 @@ class _Search:
                 self.costs.of(home.ops, home.copies)
             ]
             before, after = total([group.cost for group in (*users, home)]), total(costs)
-            if not _pays(before, after):
+            if not pays(before, after) or self._is_vetoed("recomputed", (), (module[tail].name,)):
                 readers[tail] |= outside
                 continue
             for group, cost in zip((*users, home), costs, strict=True):
@@ -165,9 +197,9 @@ class _Search:
             names = tuple(op.name for op in ops)
             changes = tuple(Regroup("copy", (module[user.ops[0]].name, *names)) for user in users)
             what = f"{listing(op.label for op in ops)} into {count(len(users), 'area')}"
-            sentence = f"Copied {what}: {_gain(before, after)}."
+            sentence = f"Copied {what}: {change_in_words(before, after)}."
             self.decisions.append(
-                Decision(NAME, names[::-1], "recomputed", sentence, _prediction(before, after), changes)
+                Decision(NAME, names[::-1], "recomputed", sentence, prediction(before, after), changes)
             )
 
     def pack(self) -> None:
@@ -189,10 +221,11 @@ class _Search:
     def _try_pack(self, groups: list[_Group]) -> None:
         before = total([group.cost for group in groups])
         after = self.costs.of([op for group in groups for op in group.ops], set().union(*(g.copies for g in groups)))
-        if _pays(before, after):
+        if pays(before, after) and not self._is_vetoed("merged", groups):
             firsts = [self.module[group.ops[0]] for group in groups]
-            sentence = f"Packed the independent areas of {listing(op.label for op in firsts)}: {_gain(before, after)}."
-            self._merge(groups, after, firsts, sentence, _prediction(before, after))
+            what = listing(op.label for op in firsts)
+            sentence = f"Packed the independent areas of {what}: {change_in_words(before, after)}."
+            self._merge(groups, after, firsts, sentence, prediction(before, after))
 
     def proposal(self) -> Proposal:
         module, told = self.module, set()
@@ -222,33 +255,3 @@ class _Search:
             stitch=stitched,
             recomputed=tuple(self.module[op].name for op in sorted(copies)),
         )
-
-
-def _pays(before: Cost, after: Cost) -> bool:
-    return after.seconds < before.seconds * (1 - 1e-9)
-
-
-def _gain(before: Cost, after: Cost) -> str:
-    launches, moved = before.launches - after.launches, before.nbytes - after.nbytes
-    return (
-        f"{count(abs(launches), 'launch', 'launches')} {'fewer' if launches >= 0 else 'more'}, "
-        f"and {size(abs(moved))} {'less' if moved >= 0 else 'more'} to move"
-    )
-
-
-def _prediction(before: Cost, after: Cost) -> tuple[Check, ...]:
-    return (
-        Check(
-            "predicted",
-            "time falls",
-            _pays(before, after),
-            f"{before.seconds * 1e6:,.1f} → {after.seconds * 1e6:,.1f} µs",
-        ),
-        Check(
-            "predicted", "no more launches", after.launches <= before.launches, f"{before.launches} → {after.launches}"
-        ),
-        Check(
-            "predicted", "no more bytes", after.nbytes <= before.nbytes, f"{size(before.nbytes)} → {size(after.nbytes)}"
-        ),
-        Check("predicted", "no more work", after.work <= before.work, f"{before.work:,} → {after.work:,} operations"),
-    )

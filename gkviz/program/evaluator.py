@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,13 @@ from gkviz.program.program import Program
 _REFERENCE = Backend(np, reference=True)
 
 
-def evaluate(program: Program, inputs: Mapping[str, Any]) -> tuple[Array, ...]:
-    """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`."""
+def evaluate(
+    program: Program, inputs: Mapping[str, Any], *, watch: Callable[[Node, Sequence[Array], Any], None] | None = None
+) -> tuple[Array, ...]:
+    """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`.
+
+    `watch(node, operands, result)` is called for each op as it runs.
+    """
     if not isinstance(program, Program):
         raise InputError(f"evaluate takes a Program, not a {type(program).__name__}")
     arguments = checked_arguments(program, inputs)
@@ -31,6 +36,8 @@ def evaluate(program: Program, inputs: Mapping[str, Any]) -> tuple[Array, ...]:
     def bind(node: Node) -> tuple[Action, tuple[int, ...]] | None:
         def action(*operands: Array) -> Any:
             value = evaluate_op(node, operands)
+            if watch:
+                watch(node, operands, value)
             if node.op == "Assign":
                 require_buffer(node, operands[0], buffers)
                 operands[0][...] = value.reshape(operands[0].shape)

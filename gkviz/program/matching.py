@@ -32,7 +32,7 @@ class Match(NamedTuple):
     def __bool__(self) -> bool:
         return not self.fault and self.compared >= MIN_COMPARED
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.fault:
             return f"Wrong: {self.fault}."
         if not self:

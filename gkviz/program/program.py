@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import MappingProxyType
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.ir import Kind, Module, TensorType, Type
+from gkviz.ir import InputError, Kind, Module, TensorType, Type
 from gkviz.ir.types import ITEMSIZE, Array, Shape
 from gkviz.program.effects import written_inputs
 from gkviz.program.random_inputs import random_values
+from gkviz.program.resizing import resized
+from gkviz.program.shapes import following, given_types
 
 
 class Program:
@@ -61,6 +64,31 @@ class Program:
         params = [param for param in self.module.params(self.module.entry) if param.name not in self.defaults]
         drawn = dict(zip((param.name for param in params), random_values(self.module, params, seed), strict=True))
         return {name: drawn[name] if name in drawn else self.defaults[name] for name in self.inputs}
+
+    def with_shapes(self, shapes: Any = None, /, *, values: Mapping[str, Any] | None = None, **named: Shape) -> Program:
+        """The program at other sizes: a shape for some inputs by name, or one shape for the largest input.
+
+        The other inputs follow axis by axis: always after one shape, and after named ones only if they must.
+        For a file, `values` holds by op each number that stands for a size: a constant, a shape, or a dict of settings.
+        """
+        if self.remake and values:
+            raise InputError(f"{self.name} is built again from its source, and so needs no values")
+
+        def at(types: Mapping[str, TensorType]) -> Program:
+            if self.remake:
+                return self.remake(types)
+            return Program(resized(self.module, types, values or {}), self.name, self.defaults)
+
+        free = {name: type_ for name, type_ in self._inputs.items() if name not in self.defaults}
+        if shapes is None or isinstance(shapes, Mapping):
+            given = given_types(self._inputs, {**(shapes or {}), **named})
+            with contextlib.suppress(InputError, ValueError):  # NumPy's own, from a traced function
+                return at(self._inputs | given)
+        else:
+            given = given_types(
+                self._inputs, {max(free, key=lambda name: free[name].size, default=""): shapes, **named}
+            )
+        return at(self._inputs | following(free, given) | given)
 
     @cached_property
     def _inputs(self) -> dict[str, TensorType]:

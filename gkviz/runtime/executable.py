@@ -10,7 +10,7 @@ import numpy as np
 
 from gkviz.ir import Kind, Module, Node, TensorType
 from gkviz.ir.types import Array, nbytes
-from gkviz.kernels.kernel import kernels_in
+from gkviz.kernels.kernel import Kernel, kernels_in
 from gkviz.ops import OPS
 from gkviz.ops.views import is_reshape
 from gkviz.program.arguments import is_cupy, to_host
@@ -26,8 +26,8 @@ class Executable:
         self.module = module
         self.device = device
         self.written = [i for i, param in enumerate(module.params(module.entry)) if param.name in written]
-        self._constants: list[Array] = []
-        self._runners: dict[int, tuple[Action, tuple[int, ...]]] = {}
+        self._constants: dict[int, Array] = {}  # by the id of the array that the module holds
+        self._runners: dict[int, tuple[KernelRunner, tuple[int, ...]]] = {}
         ready: dict[int, CompiledKernel] = {}
         for node, kernel, operands in kernels_in(module):
             runner = KernelRunner(kernel, device)
@@ -57,7 +57,7 @@ class Executable:
             if placed[i] is not arguments[i]:
                 arguments[i][...] = _moved(placed[i], is_cupy(arguments[i]))
         if not (self._straight and self._straight.gives_new_arrays):
-            shares, taken = self.device.xp.may_share_memory, placed + self._constants
+            shares, taken = self.device.xp.may_share_memory, [*placed, *self._constants.values()]
             for i, output in enumerate(outputs):
                 outputs[i] = output.copy() if any(shares(output, other) for other in taken + outputs[:i]) else output
         if as_cupy is None and self.device.xp is np and "cupy" not in sys.modules:
@@ -73,13 +73,31 @@ class Executable:
             if token:
                 buffers.reset(token)
 
+    def watched(
+        self, placed: Sequence[Array], watch: Callable[[Kernel, Sequence[Array], Callable[[], Any]], Any]
+    ) -> None:
+        """Run, and leave it to `watch(kernel, operands, run)` to run each kernel and return its result."""
+
+        def bind(node: Node) -> tuple[Action, tuple[int, ...]] | None:
+            if node.id not in self._runners:
+                return None
+            runner, operands = self._runners[node.id]
+            return lambda *given: watch(runner.kernel, given, lambda: runner(*given)), operands
+
+        token = buffers.set([placed[i] for i in self.written])
+        try:
+            Interpreter(self.module, bind, self._place)(placed)
+        finally:
+            buffers.reset(token)
+
     def _bind(self, node: Node) -> tuple[Action, tuple[int, ...]] | None:
         return self._runners.get(node.id)
 
     def _place(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            self._constants.append(self.device.put(value))
-            return self._constants[-1]
+            if id(value) not in self._constants:
+                self._constants[id(value)] = self.device.put(value)
+            return self._constants[id(value)]
         return tuple(map(self._place, value)) if type(value) is tuple else value
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -30,29 +31,49 @@ Values: TypeAlias = dict[int, Array]
 # The arrays that the present run may write into.
 buffers: ContextVar[Sequence[Array]] = ContextVar("buffers", default=())
 
+_SHARED: WeakValueDictionary[Hashable, _Code] = WeakValueDictionary()
+
 
 class KernelRunner:
     """Compiles its kernel once for each set of operand types."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        self._kernel = kernel
+        self.kernel = kernel
         self._device = device
         self._by_types: dict[tuple[Type, ...], CompiledKernel] = {}
         self._by_signature: dict[Any, CompiledKernel] = {}
 
     def compiled(self, types: tuple[Type, ...]) -> CompiledKernel:
         if types not in self._by_types:
-            self._by_types[types] = CompiledKernel(self._kernel.specialised(types), self._device)
+            self._by_types[types] = CompiledKernel(self.kernel.specialised(types), self._device)
         return self._by_types[types]
 
     def __call__(self, *operands: Any) -> Any:
         signature = tuple([(getattr(x, "shape", None), getattr(x, "dtype", None)) for x in operands])
         if signature not in self._by_signature:
             self._by_signature[signature] = self.compiled(tuple(map(type_of, operands)))
-        return self._by_signature[signature](operands)
+        return self._by_signature[signature].run(operands)
 
 
 class CompiledKernel:
+    """A specialised kernel. It shares its code with any other, of any plan, that differs only in its names."""
+
+    def __init__(self, kernel: Kernel, device: Device) -> None:
+        # An op that checks indices is named in its errors.
+        key = (device, kernel.signature, tuple(op.name for op in kernel.ops if OPS[op.op].index_limit))
+        self.code = _SHARED.get(key) or _SHARED.setdefault(key, _Code(kernel, device))
+        self.types = [kernel.nodes[output].type for output in kernel.outputs]
+        position = {x.id: index for index, x in enumerate(kernel.inputs)}
+        self._writes = [(op, position.get(op.inputs[0])) for op in kernel.ops if op.op == "Assign"]
+        self.run: Callable[[Sequence[Array]], Any] = self._run_writing if self._writes else self.code.run
+
+    def _run_writing(self, operands: Sequence[Array]) -> Any:
+        for write, position in self._writes:
+            require_buffer(write, None if position is None else operands[position], buffers.get())
+        return self.code.run(operands)
+
+
+class _Code:
     def __init__(self, kernel: Kernel, device: Device) -> None:
         self._device = device
         self._inputs = [x.id for x in kernel.inputs]
@@ -62,7 +83,6 @@ class CompiledKernel:
         made += (step.op for step in planned.steps if isinstance(step, LibraryCall))
         require_memory(sum(nbytes(op.type) for op in made), f"the results of {kernel.name}", device.free_memory)
         self.result = kernel.result
-        self.types = [kernel.nodes[output].type for output in kernel.outputs]
         self.makes = {op.id for op in made}  # as new arrays
         self._steps: list[Callable[[Values], None]] = []
         for step in planned.steps:
@@ -71,7 +91,7 @@ class CompiledKernel:
             else:
                 self._steps.append(self._library(step) if isinstance(step, LibraryCall) else self._alias(step))
 
-    def __call__(self, operands: Sequence[Array]) -> Any:
+    def run(self, operands: Sequence[Array]) -> Any:
         values = dict(zip(self._inputs, operands, strict=False))
         for step in self._steps:
             step(values)
@@ -97,7 +117,6 @@ class CompiledKernel:
         """What must hold before a launch may touch memory."""
         nodes = self._kernel.nodes
         for nest in launch.nests:
-            yield from (functools.partial(_check_target, write) for write in nest.writes)
             for op in (nodes[op_id] for op_id in nest.places if isinstance(OPS[nodes[op_id].op], Pick)):
                 yield functools.partial(_check_gather, op, nodes[op.inputs[0]].tensor.shape, nodes[op.inputs[1]])
 
@@ -125,10 +144,6 @@ class CompiledKernel:
             values[alias.op.id] = (source.copy() if changes else source).reshape(alias.op.tensor.shape)
 
         return step
-
-
-def _check_target(write: Node, values: Values) -> None:
-    require_buffer(write, values.get(write.inputs[0]), buffers.get())
 
 
 def _check_gather(op: Node, table: Shape, indices: Node, values: Values) -> None:

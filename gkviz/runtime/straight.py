@@ -30,7 +30,7 @@ class StraightLine:
     def __call__(self, arguments: Sequence[Array]) -> list[Array]:
         slots = [*arguments, *self.others]
         for kernel, operands, results, finished in self.steps:
-            made = kernel([slots[slot] for slot in operands])
+            made = kernel.run([slots[slot] for slot in operands])
             slots[results] = made if type(made) is tuple else (made,)
             for slot in finished:
                 slots[slot] = None
@@ -55,13 +55,15 @@ def straight_line(
 
     for node in module.order(module.entry):
         if kernel := kernels.get(node.id):
-            made = kernel.result if isinstance(kernel.result, tuple) else (kernel.result,)
+            made = kernel.code.result if isinstance(kernel.code.result, tuple) else (kernel.code.result,)
             given = [find(module[operand]) for operand in operands[node.id]]
             if not all(isinstance(item, int) for item in (*given, *made)) or not _is_as_declared(node, kernel):
                 return None
             slots = line.slots([None] * len(made))
-            where[node.id] = tuple(slots) if isinstance(kernel.result, tuple) else slots[0]
-            new.update(slot for slot, op in zip(slots, made, strict=True) if op in kernel.makes and made.count(op) == 1)
+            where[node.id] = tuple(slots) if isinstance(kernel.code.result, tuple) else slots[0]
+            new.update(
+                slot for slot, op in zip(slots, made, strict=True) if op in kernel.code.makes and made.count(op) == 1
+            )
             line.steps.append((kernel, given, slice(slots.start, slots.stop), []))
         elif node.op == "MakeTuple":
             where[node.id] = tuple(map(find, module.operands(node)))

@@ -21,6 +21,7 @@ from gkviz.runtime.runner import CompiledKernel, buffers
 CACHES = ("cold", "warm")
 MIN_REPEATS, MAX_REPEATS = 5, 50
 SECONDS_PER_SUBJECT = 0.08
+LEAST_NOISE = 0.03  # where arrays happen to lie in memory makes this much difference
 COPIED_BYTES = {"cpu": 32 * 2**20, "cuda": 256 * 2**20}
 
 
@@ -36,6 +37,13 @@ class Timing(NamedTuple):
     median: float  # seconds
     spread: float  # the interquartile range
     repeats: int
+
+    def against(self, other: Timing) -> str:
+        """Two times differ only if the middle halves of their repeats lie apart."""
+        gap = self.median - other.median
+        if abs(gap) <= max((self.spread + other.spread) / 2, LEAST_NOISE * other.median):
+            return "within noise"
+        return "faster" if gap < 0 else "slower"
 
     def columns(self, nbytes: int) -> dict[str, float]:
         return {
@@ -89,7 +97,7 @@ def kernel_subject(kernel: Kernel, device: Device, operands: Sequence[Array]) ->
     def run() -> object:
         token = buffers.set(state)
         try:
-            return compiled(placed)
+            return compiled.run(placed)
         finally:
             buffers.reset(token)
 
@@ -102,3 +110,12 @@ def copy_rate(device: Device) -> float:
     type_ = TensorType((COPIED_BYTES.get(device.name, 4) // 4,))
     subject = kernel_subject(probes.one_op("Load", type_, type_), device, [device.xp.ones(type_.shape, "float32")])
     return 2 * type_.nbytes / measure(device, [subject], "cold")[0].median
+
+
+@functools.cache
+def peak_rate(device: Device) -> float:
+    """The simple operations per second that the device does on a long chain of multiplies and adds."""
+    type_ = TensorType((COPIED_BYTES[device.name] // 64,))
+    kernel = probes.arithmetic(type_)
+    subject = kernel_subject(kernel, device, [device.xp.ones(type_.shape, "float32")])
+    return len(kernel.ops) * type_.size / measure(device, [subject], "warm")[0].median

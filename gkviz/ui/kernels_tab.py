@@ -15,7 +15,7 @@ from gkviz.ui.payloads import Json, picture_json, step_json
 
 
 def steps(compilation: Compilation) -> Json:
-    listed = [step_json(info.name, _sentence(info), aside=size(info.nbytes)) for info in compilation.launched]
+    listed = [step_json(info.name, _sentence(info), aside=size(info.cost.nbytes)) for info in compilation.launched]
     return {"steps": listed or [step_json("none", "This program launches no kernels.")], "start": 0}
 
 
@@ -24,7 +24,7 @@ def _sentence(info: KernelInfo) -> str:
         return f"{info.problem[0].upper()}{info.problem[1:]}."
     launches = count(info.launches, "launch", "launches")
     ops = count(len(info.ops), "op")
-    return f"{info.name} runs {ops} in {launches} ({info.schedules}), and moves {size(info.nbytes)}."
+    return f"{info.name} runs {ops} in {launches} ({info.schedules}), and moves {size(info.cost.nbytes)}."
 
 
 def view(compilation: Compilation, step: int, around: str) -> Json:

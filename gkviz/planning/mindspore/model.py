@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from gkviz.ir import Check, Decision, Regroup
+from gkviz.ir import Check, Decision, PlanError, Regroup
 from gkviz.planning.mindspore import areas
 from gkviz.planning.mindspore.areas import Group
 from gkviz.planning.mindspore.conditions import MAX_AREA, ONE_TO_ONE, SAFE
 from gkviz.planning.mindspore.ops import Op, Pattern
 from gkviz.planning.mindspore.rules import RULES, SCATTER_PROLOGUE, STITCH, Rule, within_limit
+from gkviz.planning.planner import Override
 
 NAME = "mindspore"
 
 
 class Model:
-    def __init__(self, ops: list[Op], stitch: bool) -> None:
+    def __init__(self, ops: list[Op], stitch: bool, overrides: Iterable[Override]) -> None:
+        named = {op.node.name: op for op in ops}
+        self._overrides = {
+            one: [named[name] for name in one.subjects] for one in overrides if named.keys() >= set(one.subjects)
+        }
         self.areas = {area.place: area for area in areas.start(ops)}
         self.rules = [rule for rule in RULES if stitch or rule is not STITCH]
         self.decisions: list[Decision] = []
@@ -35,12 +40,42 @@ class Model:
 
     def propose(self, rule: Rule, subject: Group) -> tuple[list[Group], bool]:
         """What a rule wants to merge with `subject`, and whether the size limit cut it short."""
-        if not (candidates := rule.candidates(subject)):
+        if not (candidates := rule.candidates(subject, self._without_vetoed if self._overrides else None)):
             return [], False
         if rule is STITCH:
             subject.stitched.add(subject.dominant.node.name)
         kept = within_limit(subject, candidates)
         return kept, len(kept) < len(candidates)
+
+    def is_vetoed(self, outcome: str, applies: Callable[..., bool]) -> bool:
+        """Whether a veto of this kind of decision `applies` to its subjects. The first time, that is recorded."""
+        for veto, subjects in self._overrides.items():
+            if veto.outcome == outcome and applies(*subjects):
+                if veto.vetoed(NAME) not in self.decisions:
+                    self.decisions.append(veto.vetoed(NAME))
+                return True
+        return False
+
+    def _without_vetoed(self, subject: Group, candidates: list[Group]) -> list[Group]:
+        kept = [subject]
+        for candidate in candidates:
+            kept.append(candidate)
+            if self.is_vetoed("merged", lambda a, b: a.area is not b.area and a.area in kept and b.area in kept):
+                kept.pop()
+        return kept[1:]
+
+    def force(self) -> Iterator[None]:
+        """Make each forced merge, and after it let the caller go on with the rules."""
+        for override, ops in self._overrides.items():
+            if override.outcome == "refused" and (producer := ops[0].area) is not (consumer := ops[1].area):
+                if not producer.is_safe(consumer):
+                    raise PlanError(f"forcing {producer} into {consumer} would make a cycle")
+                change = Regroup("merge", (producer.resident.node.name, consumer.resident.node.name))
+                self.record(ops, "forced", f"Forced {producer} into {consumer}, against the rules.", (), change)
+                consumer.absorb(producer)
+                consumer.is_basic = False
+                del self.areas[producer.place]
+                yield
 
     def fuse(self) -> None:
         *repeated, last = self.rules
@@ -121,7 +156,7 @@ class Model:
         for area in list(self.areas.values()):
             needed = {op for op in area.ops if op.pattern is not Pattern.RESHAPE}
             for op in sorted(area.ops, key=lambda op: -op.position):
-                if not needed.isdisjoint(op.uses):
+                if not needed.isdisjoint(op.uses) or self.is_vetoed("detached", lambda vetoed, op=op: vetoed is op):
                     needed.add(op)
             leaving = [op for op in area.ops if op not in needed and not op.is_copy]
             if not needed or not leaving or all(op.is_copy for op in needed):
@@ -143,7 +178,7 @@ def _first_failure(checks: list[Check]) -> int:
 def _left_out(rule: Rule, s: Group) -> str:
     if rule.takes == "all or none":
         return f"{s} joins all its consumers or none, and another one fails these conditions"
-    return "the areas took this form only after the rule's last turn, or the size limit dropped its proposal"
+    return "the areas took this form only after the rule's last turn, or a veto or the size limit dropped its proposal"
 
 
 def _edge(producer: Group, consumer: Group) -> tuple[Op, Op]:

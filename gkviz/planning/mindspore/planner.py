@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from gkviz.planning.mindspore import ops as model_ops
 from gkviz.planning.mindspore.model import NAME, Model
 from gkviz.planning.mindspore.recompute import recompute
 from gkviz.planning.plan import Area, Plan
-from gkviz.planning.planner import Cluster, OpGraph, Proposal, alone
+from gkviz.planning.planner import Cluster, OpGraph, Override, Proposal, alone
 from gkviz.planning.repair import without_cycles
 
 TEXT_DUMP = Path("graph_kernel_dump", "graph_kernel_split_mode.txt")
@@ -26,6 +27,7 @@ class MindSpore:
     stitch: bool = False
     recompute: bool = True
     dump_as_text: bool = False
+    overrides: tuple[Override, ...] = ()
 
     name = NAME
 
@@ -39,13 +41,14 @@ class MindSpore:
 
     def _split(self, graph: OpGraph, cluster: Cluster, decisions: list[Decision]) -> list[Area]:
         ops, unseen = model_ops.load(graph.module, cluster)
-        model = Model(ops, self.stitch)
+        model = Model(ops, self.stitch, self.overrides)
         for op, fault in model_ops.faults(ops):
             model.record_difference(op, f"it stops with an error on {op.node.label}, because {fault}")
             break
-        model.fuse()
-        if self.recompute:
-            recompute(model)
+        for _ in itertools.chain([None], model.force()):
+            model.fuse()
+            if self.recompute:
+                recompute(model)
         model.record_refusals()
         model.peel_reshapes()
         decisions += model.decisions

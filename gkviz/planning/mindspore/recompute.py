@@ -64,10 +64,13 @@ def _trial(model: Model, home: Group, chain: list[Op], user: Group) -> bool:
     if feeder:
         link(feeder, trial, feeder.consumers[home])
 
+    def is_this_copy(tail: Op, use: Op) -> bool:
+        return tail is chain[-1] and use.area is user
+
     for rule in model.rules:
         for subject in (trial, user) if rule.number in _TRIAL_RULES else ():
             proposal, _ = model.propose(rule, subject)
-            if proposal and proposal[0] in (trial, user):
+            if proposal and proposal[0] in (trial, user) and not model.is_vetoed("recomputed", is_this_copy):
                 _record(model, chain, user, rule, list(rule.checks(subject, proposal[0])))
                 _copy(model, chain, trial, user)
                 return True

@@ -25,15 +25,17 @@ class Rule(NamedTuple):
     def __str__(self) -> str:
         return f"rule {self.number}, {self.name}"
 
-    def candidates(self, s: Group) -> list[Group]:
+    def candidates(self, s: Group, allowed: Callable[[Group, list[Group]], list[Group]] | None = None) -> list[Group]:
         if not self.applies(s):
             return []
         if self.takes == "all or none":
-            return list(s.consumers) if all(_meets(self.push, s, n) for n in s.consumers) else []
+            found = list(s.consumers) if all(_meets(self.push, s, n) for n in s.consumers) else []
+            return found if not allowed or allowed(s, found) == found else []
         found = [n for n in s.consumers if _meets(self.push, s, n)] if self.push else []
         found += [n for n in s.producers if _meets(self.pull, s, n)] if self.pull else []
         if self.takes == "lowest":
             found.sort(key=lambda n: n.pattern)
+        found = allowed(s, found) if allowed else found
         return found if self.takes == "every" else found[:1]
 
     def checks(self, s: Group, n: Group) -> Iterator[Check]:

@@ -1,0 +1,107 @@
+"""Planners across shapes, as one tidy table."""
+
+from __future__ import annotations
+
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor, Future, as_completed
+from typing import TYPE_CHECKING, Any
+
+from gkviz.analysis.comparing import COLUMNS as COMPARED
+from gkviz.analysis.comparing import compare
+from gkviz.compilation import compile
+from gkviz.compilation.tables import frame
+from gkviz.ir import Error, InputError
+from gkviz.ir.errors import not_one_of
+from gkviz.planning.registry import PlannerLike, make_planner
+from gkviz.program import Program
+from gkviz.runtime.devices import DEVICES
+from gkviz.runtime.timing import check_cache
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ["point", "shape", "elements", "planner", *COMPARED[1:], "worker"]
+
+_ONE_AT_A_TIME = threading.Lock()  # two timings in one process would disturb each other
+
+Rows = list[dict[str, Any]]
+
+
+def sweep(
+    program: Program | Callable[[Any], Program],
+    shapes: Iterable[Any],
+    planners: Sequence[PlannerLike] | Mapping[str, PlannerLike] = ("unfused", "mindspore", "traffic"),
+    device: str = "auto",
+    threads: int | None = None,
+    cache: str = "cold",
+    check: bool = True,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """A row for each of `shapes` and each planner. A point that fails has its error under `problem`.
+
+    Each of `shapes` goes to `program.with_shapes`, or to `program` itself if that is a function that makes a Program.
+    """
+    from tqdm.auto import tqdm
+
+    if not isinstance(program, Program) and not callable(program):
+        raise InputError(f"sweep takes a Program, or a function that makes one, not a {type(program).__name__}")
+    if device not in DEVICES:
+        raise not_one_of("device", device, DEVICES)
+    check_cache(cache)
+    if not isinstance(planners, Mapping):
+        planners = {make_planner(one).name: one for one in ([planners] if isinstance(planners, str) else planners)}
+    settings = {"device": device, "threads": threads, "cache": cache, "check": check}
+    make = program.with_shapes if isinstance(program, Program) else program
+    points, found = list(shapes), dict[int, Rows]()
+    waiting: dict[Future[Rows], int] = {}
+    sizes: dict[int, int] = {}
+
+    with tqdm(total=len(points), unit="shape", disable=not progress, leave=False) as bar:
+
+        def finish(number: int, work: Callable[[], Rows]) -> None:
+            try:
+                found[number] = work()
+            except Exception as error:  # the function is the user's, and a worker may die
+                found[number] = [{"planner": name, "problem": _told(error)} for name in planners]
+            bar.update()
+
+        def start(number: int) -> Rows:
+            sized = make(points[number])
+            sizes[number] = max((type_.size for type_ in sized.inputs.values()), default=0)
+            if executor is None:
+                return measure_point(sized, planners, settings)
+            waiting[executor.submit(measure_point, sized, planners, settings)] = number
+            bar.update(-1)
+            return []
+
+        try:
+            for number in range(len(points)):
+                finish(number, lambda number=number: start(number))  # type: ignore[misc]
+            for future in as_completed(waiting):
+                finish(waiting[future], future.result)
+        except KeyboardInterrupt:  # what has been measured is kept
+            for future in waiting:
+                future.cancel()
+    unfinished = [{"planner": name, "problem": "the sweep was interrupted"} for name in planners]
+    rows = (
+        {"point": number, "shape": point, "elements": sizes.get(number)} | row
+        for number, point in enumerate(points)
+        for row in found.get(number) or unfinished
+    )
+    return frame(rows, COLUMNS)
+
+
+def measure_point(program: Program, planners: Mapping[str, PlannerLike], settings: Mapping[str, Any]) -> Rows:
+    """The planners of one shape are timed together, on one worker, so that they can be compared."""
+    with _ONE_AT_A_TIME:
+        table = compare({name: compile(program, one) for name, one in planners.items()}, **settings)
+    table = table.rename(columns={"plan": "planner"}).assign(worker=f"{platform.node()}:{os.getpid()}")
+    return table.to_dict("records")  # type: ignore[return-value]
+
+
+def _told(error: Exception) -> str:
+    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,86 @@
+"""A compilation's DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import astuple, fields
+from typing import TYPE_CHECKING, Any
+
+from gkviz.compilation.kernel_info import KernelInfo
+from gkviz.ir import InputError
+from gkviz.passes import PassRecord
+from gkviz.passes.splitter import Split
+from gkviz.planning import Area
+from gkviz.planning.area_graph import Boundary, boundary, running_order
+from gkviz.runtime import timing
+from gkviz.runtime.device import Device
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KERNEL_COLUMNS = ["name", "ops", "schedule", "launches", "bytes", "work", "predicted_us"]
+TIME_COLUMNS = ["time_us", "spread_us", "gb_per_s", "copy_gb_per_s", "peak_gop_per_s", "repeats", "device", "cache"]
+
+
+def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
+    import pandas as pd  # slow to import
+
+    return pd.DataFrame(list(rows), columns=list(columns))
+
+
+def passes(history: Sequence[PassRecord]) -> pd.DataFrame:
+    rows = (
+        (r.full_name, r.definition.stage, r.changed, r.before.step_count, r.after.step_count, len(r.decisions))
+        for r in history
+    )
+    table = frame(rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions"])
+    return table.assign(time_ms=[record.seconds * 1000 for record in history])
+
+
+def decisions(history: Sequence[PassRecord]) -> pd.DataFrame:
+    rows = (
+        (record.full_name, d.decider, d.subjects, d.outcome, d.sentence, d.checks, len(d.changes))
+        for record in history
+        for d in record.decisions
+    )
+    return frame(rows, ["pass", "decider", "subjects", "outcome", "sentence", "checks", "changes"])
+
+
+def areas(split: Split) -> pd.DataFrame:
+    graph, plan = split.graph, split.plan
+    order = running_order(graph, plan)
+    rows = ((*astuple(plan.areas[i]), *boundary(graph, plan, plan.areas[i])) for i in order)
+    return frame(rows, [*(field.name for field in fields(Area)), *Boundary._fields]).set_axis(order)
+
+
+def times(
+    kernels: Sequence[KernelInfo], device: Device, cache: str, progress: Callable[[int, int], None] | None
+) -> pd.DataFrame:
+    """Identical kernels are timed once, and share the `group` of the first."""
+    timing.check_cache(cache)
+    context = {"device": device.description, "cache": cache, "copy_gb_per_s": timing.copy_rate(device) / 1e9}
+    context["peak_gop_per_s"] = timing.peak_rate(device) / 1e9
+    firsts: dict[Hashable, KernelInfo] = {}
+    for info in kernels:
+        firsts.setdefault(info.signature, info)
+    measured: dict[Hashable, dict[str, Any]] = {}
+    for signature, info in firsts.items():
+        if progress:
+            progress(len(measured), len(firsts))
+        measured[signature] = {"group": info.name, "problem": info.problem}
+        try:
+            if info.specialised:
+                subject = timing.kernel_subject(info.specialised, device, info.random_operands())
+                measured[signature] |= timing.measure(device, [subject], cache)[0].columns(info.cost.nbytes)
+        except InputError as error:  # it does not fit in memory, or computes its own indices
+            measured[signature]["problem"] = str(error)
+    rows = (info.row() | context | measured[info.signature] for info in kernels)
+    return frame(rows, [*KERNEL_COLUMNS, *TIME_COLUMNS, "group", "problem"])
+
+
+def grouped(table: pd.DataFrame) -> pd.DataFrame:
+    """A row of `times` for each group of identical kernels, the dearest in all first."""
+    firsts = table.drop_duplicates("group")
+    counts = firsts["group"].map(table["group"].value_counts())
+    totals = firsts.assign(count=counts, total_us=counts * firsts["time_us"]).drop(columns="group")
+    return totals.sort_values("total_us", ascending=False, kind="stable", ignore_index=True)

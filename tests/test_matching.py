@@ -1,0 +1,114 @@
+"""The function that decides whether a result is right, tried both ways; and finding where a wrong one begins."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import gkviz
+from gkviz.ops import OPS
+from tests.support import f32, softmax
+
+
+def layernorm(x):
+    centred = x - x.mean(1, keepdims=True)
+    return centred / np.sqrt((centred * centred).mean(1, keepdims=True) + 1e-5)
+
+
+def normal(shape, dtype="float32"):
+    return np.random.default_rng(0).normal(size=shape).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (softmax, lambda x: softmax(x) * np.float32(1.0001)),
+        (softmax, lambda x: np.where(softmax(x) < 1e-4, 0, softmax(x))),
+        (layernorm, lambda x: layernorm(x) * np.float32(1023 / 1024) ** 0.5),
+        (lambda x: x.sum(1), lambda x: x[:, 1:].sum(1)),
+        (lambda x: x.sum(1), lambda x: x.sum(1, dtype="float16").astype("float32")),
+        (np.tanh, lambda x: np.tanh(x) * np.float32(1 + 2**-19)),
+        (lambda x: x @ x.T, lambda x: (h := x.astype("float16").astype("float32")) @ h.T),
+        (lambda x: x > 0, lambda x: x > 1e-3),
+        (lambda x: x.max(1), lambda x: np.nextafter(x.max(1), 9)),
+        (np.exp, lambda x: np.where(x == x.max(), np.float32("nan"), np.exp(x))),
+    ],
+)
+def test_it_passes_numpys_result_and_catches_one_that_is_slightly_off(right, wrong):
+    x = normal((64, 1024))
+    program = gkviz.trace(lambda x: right(x), x)
+    assert gkviz.match(program, {"x": x}, [right(x)])
+    assert "should be" in gkviz.match(program, {"x": x}, [wrong(x)]).fault
+
+
+def test_it_passes_a_sum_that_cancels_in_any_order():
+    half = normal(50_000) * 1000
+    x = np.concatenate([half, -half, [1e-3]]).astype("float32")
+    program = gkviz.trace(lambda x: x.sum(), x)
+    totals = [np.random.default_rng(seed).permutation(x).sum() for seed in range(5)]
+    assert max(abs(total - 1e-3) for total in totals) > 1e-3  # no digit is left
+    assert all(gkviz.match(program, {"x": x}, [np.array(total)]) for total in totals)
+
+
+def test_a_half_that_should_overflow_must():
+    x = np.array([300, 2, 3], "float16")
+    program = gkviz.trace(lambda x: x * x / x, x)
+    assert gkviz.match(program, {"x": x}, [np.array([np.inf, 2, 3], "float16")])
+    assert not gkviz.match(program, {"x": x}, [x])
+
+
+def test_mostly_nan_proves_nothing():
+    x = np.array([-1, -2, -3, 4], "float32")
+    program = gkviz.trace(lambda x: np.sqrt(x), x)
+    match = gkviz.match(program, {"x": x}, gkviz.evaluate(program, {"x": x}))
+    assert (bool(match), match.fault, match.compared) == (False, "", 0.25)
+
+
+def test_types_counts_and_large_integers_must_be_exact():
+    x = np.array([2**62])
+    program = gkviz.trace(lambda x: x + 1, x)
+    assert gkviz.match(program, {"x": x}, [x + 1])
+    assert not any(gkviz.match(program, {"x": x}, wrong) for wrong in ([x], [], [x[None] + 1], [x + 1.0]))
+
+
+@pytest.fixture
+def faulty_exp(monkeypatch):
+    exp = OPS["Exp"]
+    monkeypatch.setitem(OPS, "Exp", exp)  # put back afterwards
+    monkeypatch.setattr("gkviz.ops.table._SPELLINGS", {})
+    monkeypatch.setattr("gkviz.runtime.runner._SHARED", {})
+    dataclasses.replace(exp, formula=lambda x: exp.formula(x * 1.001))
+
+
+@pytest.mark.parametrize("planner", ["unfused", "mindspore", "traffic"])
+def test_the_first_wrong_op_and_its_kernel_are_named(faulty_exp, planner, device):
+    compilation = gkviz.compile(gkviz.trace(softmax, f32(9, 70)), planner)
+    verdict = gkviz.check(compilation, device=device)
+    assert (bool(verdict), verdict.op) == (False, "Exp_1")
+    assert "Exp_1" in compilation.kernels.set_index("name").ops[verdict.kernel]
+    table = gkviz.compare({"one": compilation}, device="cpu")
+    assert not table.correct[0]
+    assert "The first op to diverge is Exp_1" in table.problem[0]
+
+
+def deep(x, w):
+    for _ in range(12):
+        x = layernorm(x + softmax(x @ w) @ w)
+    return x
+
+
+def test_a_graph_too_deep_to_bound_is_checked_kernel_by_kernel(request):
+    program = gkviz.trace(deep, f32(16, 32), f32(32, 32))
+    inputs = {"x": normal((16, 32)), "w": normal((32, 32))}
+    assert gkviz.check(gkviz.compile(program), inputs)
+    request.getfixturevalue("faulty_exp")
+    assert gkviz.check(gkviz.compile(program), inputs).op == "Exp_1"
+
+
+@pytest.mark.parametrize(
+    ("value", "origin"), [(100, "Exp_1"), (-100, "Log_1"), (np.nan, "the input x"), (np.inf, "the input x"), (1, "")]
+)
+def test_the_first_nan_or_infinity_is_named(value, origin):
+    x = np.array([1, 2, 3, value], "float32")
+    compilation = gkviz.compile(gkviz.trace(lambda x: np.log(np.exp(x * 2)) + 1, x))
+    assert gkviz.check(compilation, {"x": x}).first_non_finite == origin
