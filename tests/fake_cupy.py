@@ -114,6 +114,8 @@ def make():
 
     default_stream = Stream()
     cupy.ndarray, cupy.RawKernel, cupy.empty, cupy.asarray = ndarray, RawKernel, empty, asarray
+    cupy.ones = lambda shape, dtype: np.ones(shape, dtype).view(ndarray)
+    cupy.get_default_memory_pool = lambda: types.SimpleNamespace(free_bytes=lambda: 0)
     cupy.cuda = types.SimpleNamespace(
         Stream=Stream,
         Event=Event,
@@ -123,6 +125,8 @@ def make():
         get_allocator=allocator,
         using_allocator=using_allocator,
         get_elapsed_time=lambda start, stop: (stop.time - start.time) * 1000,
-        runtime=types.SimpleNamespace(getDeviceProperties=lambda _: {"name": b"a fake"}),
+        runtime=types.SimpleNamespace(
+            getDeviceProperties=lambda _: {"name": b"a fake"}, memGetInfo=lambda: (2**33, 2**33)
+        ),
     )
     return cupy

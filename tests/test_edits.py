@@ -64,7 +64,7 @@ def test_recomputing_a_chain_saves_the_store(rules):
 
 
 def test_a_cycle_is_named_and_the_larger_merge_is_offered(rules):
-    with pytest.raises(gkviz.PlanError, match="Sub_1 needs ReduceMax_1.*would be legal") as refusal:
+    with pytest.raises(gkviz.PlanError, match=r"Sub_1 needs ReduceMax_1.*would be legal") as refusal:
         rules.merge("ReduceMax_1", "RealDiv_1")
     assert {"ReduceMax_1", "Sub_1", "RealDiv_1"} <= set(refusal.value.cycle)
     assert rules.merge(*refusal.value.larger).cost.launches == 1
@@ -272,4 +272,5 @@ def test_files_of_every_format_version_still_open():
     compilation = gkviz.compile(gkviz.sample("layernorm")).with_plan(gkviz.load_plan(stored / "layernorm.plan-1.json"))
     assert compilation.cost.launches == 4
     old, new = gkviz.load(stored / "control_flow.format-1.ir"), gkviz.sample("control_flow")
-    assert gkviz.match(new, inputs := new.random_inputs(), gkviz.evaluate(old, inputs)).fault == ""
+    inputs = new.random_inputs()
+    assert gkviz.match(new, inputs, gkviz.evaluate(old, inputs))

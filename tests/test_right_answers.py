@@ -100,15 +100,15 @@ def _transposed(x):
 
 
 def _first_row(x):
-    x -= x[:1]
+    x -= x[:1] * 2
 
 
 def _first_column(x):
-    x += x[:, :1]
+    x += x[:, :1] * 2
 
 
 def _reversed(x):
-    x[...] = x[::-1, ::-1]
+    x[...] = x[::-1, ::-1] * 2
 
 
 def _column_maxima(x):
@@ -173,8 +173,7 @@ def test_hundreds_of_operands(how, device):
     }[how]
     compilation = in_one_area(gkviz.trace(function, *[gkviz.TensorType((5,), "int32")] * 600))
     assert_runs_right(compilation, device)
-    # A kernel's parameters may take 4 kB.
-    assert all(source.text.count("__restrict__") <= 512 for source in compilation.launched[0].cuda.values())
+    assert_compiles_for_gpu(compilation, "sm_75", may_spill=True)  # which refuses parameters past its limit
 
 
 @pytest.mark.parametrize(("shape", "axis"), REDUCTIONS)

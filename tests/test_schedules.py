@@ -33,15 +33,15 @@ def updates(a, b, c):
 
 
 CASES = {
-    "one long row": (lambda x: x.sum(), [f32(200_003)], "split + column"),
-    "few long rows": (softmax, [f32(3, 70_001)], "split + split + row"),
+    "one long row": (lambda x: x.sum(), [f32(200_003)], "split + row"),
+    "few long rows": (softmax, [f32(3, 70_001)], "split + split + column + pointwise"),
     "few columns": (lambda x: (x.sum(0), x.min(0)), [f32(30_011, 5)], "split + column"),
     "a middle axis": (lambda x: x.sum(1), [f32(2, 9001, 9)], "split + column"),
     "tallied columns": (lambda x: (x * x).sum(0), [f32(1031, 130)], "column + column"),
     "rows with columns": (norm_backward, [f32(1031, 132)] * 2, "row with column + column"),
     "channels": (channel_norm, [f32(9, 6, 2560)], "split + split + pointwise"),
     "kept values": (lambda x: softmax(np.tanh(x)), [f32(37, 1030)], "row"),
-    "rows of one": (softmax, [f32(50, 1)], "row"),
+    "rows of one": (softmax, [f32(50, 1)], "column"),
     "a transpose": (lambda x, y: x.T * 2 + y, [f32(70, 45), f32(45, 70)], "pointwise"),
     "a batched transpose": (lambda x: x.transpose(0, 2, 1) + 1, [f32(3, 64, 40)], "pointwise"),
     "a gather": (lambda x, i: np.exp(x)[i].sum(1), [f32(50, 33), i64(77)], "row"),

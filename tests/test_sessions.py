@@ -157,7 +157,10 @@ def test_a_session_says_why_it_cannot_replay(function, reason, cupy):
     assert reason in gkviz.compile(gkviz.trace(function, f32(4))).session(device="cuda").not_replayed
 
 
-def test_timing_on_cuda_names_the_card(cupy):
+def test_timing_on_cuda_replays_a_graph_and_names_the_card(cupy, monkeypatch):
+    monkeypatch.setattr("gkviz.runtime.timing.COPIED_BYTES", {"cuda": 4096})
+    monkeypatch.setattr("gkviz.runtime.cuda.FLUSH_BYTES", 4096)
     table = gkviz.compile(dump("m(x): a = Exp(x); a")).time("cuda", cache="warm")
     assert table.device[0].startswith("cuda (")
     assert table.time_us[0] > 0
+    assert getattr(cupy, "launches", ["graph"])[-1] == "graph"

@@ -48,10 +48,10 @@ def dear_then_two_products(x, w):
 @pytest.mark.parametrize(
     ("function", "shapes", "launches", "said"),
     [
-        (softmax, [(300, 700)], 1, "Merged ReduceSum_1 into RealDiv_1"),
+        (softmax, [(300, 700)], 1, "Merged ReduceMax_1 into Sub_1"),
         (lambda x: (x.sum(1), x.max(1)), [(300, 700)], 1, "Merged the siblings"),
         (many_steps, [(n, 3) for n in (5, 5, 9, 9, 70, 70)], 1, "Packed the independent areas"),
-        (dear_then_two_products, [(600, 8), (512, 4)], 3, "Copied"),
+        (dear_then_two_products, [(600, 8), (512, 4)], 4, "Copied Mul_1 and Tile_1"),
         (lambda x: (y := np.exp(x)) + y @ x, [(64, 64)], 3, "MatMul_1 lies on a path between them"),
     ],
 )

@@ -77,7 +77,7 @@ def test_sizes_flow_through_calls_loops_and_branches():
 
 def test_a_composite_kernel_and_a_dump():
     kernel = gkviz.load(corpus("split/generated/layernorm_fwd_64x128.json"))
-    with pytest.raises(gkviz.InputError, match="output_0_1 has the constant 0.0078125; Mul output_0_5"):
+    with pytest.raises(gkviz.InputError, match=r"output_0_1 has the constant 0\.0078125; Mul output_0_5"):
         kernel.with_shapes((4096, 1024))
     large = kernel.with_shapes((4096, 1024), values={"output_0_1": 1 / 1024, "output_0_5": 1 / 1024})
     real = gkviz.load(corpus("split/generated/layernorm_fwd_4096x1024.json"))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gkviz.ir import Kind, Module, Node, TensorType, TupleType, Type
+from gkviz.ir.dag import topological_order
 from gkviz.ops import OPS
 from gkviz.ops.expansion import Expanded, Term
 from gkviz.ops.host import HOST
@@ -102,6 +103,10 @@ def _renamed(result: Any, new: Mapping[int, Any]) -> Any:
 
 
 def kernel_of(name: str, module: Module, ops: Sequence[Node], result: Any) -> Kernel:
+    """The ops run in the order given, wherever their edges allow it."""
+    place = {op.id: index for index, op in enumerate(ops)}
+    needs = {place[op.id]: {place[used] for used in op.inputs + op.after if used in place} for op in ops}
+    ops = [ops[index] for index in topological_order(needs)]
     made = {op.id: op for op in ops}
     read = {used: module[used] for op in ops for used in op.inputs if used not in made}
     return Kernel(name, tuple(ops), tuple(node for node in read.values() if not is_literal(node)), result, made | read)
@@ -116,7 +121,10 @@ def kernels_in(module: Module) -> Iterator[tuple[Node, Kernel, tuple[int, ...]]]
                 yield node, kernel, tuple(x.id for x in kernel.inputs)
             elif module.calls_kernel(node):
                 graph = node.inputs[0]
-                ops = [op for op in module.order(graph) if op.kind is Kind.APPLY and op.op not in HOST]
+                ops = sorted(
+                    (op for op in module.members[graph] if op.kind is Kind.APPLY and op.op not in HOST),
+                    key=lambda op: op.id,
+                )
                 output = module.output(graph)
                 kernel = kernel_of(
                     module[graph].name, module, ops, output.inputs if output.op == "MakeTuple" else output.id

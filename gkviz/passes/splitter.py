@@ -48,12 +48,11 @@ class Splitter:
         if editor.has_changes:
             copied = [name for area in plan.areas for name in area.recomputed]
             editor.record(NAME, copied, "copied", f"Made private copies of {listing(copied)}.")
-        parents = {op.name: cluster for cluster in graph.clusters for op in cluster.ops}
         numbers: Counter[str] = Counter()
         built: set[str] = set()
         for index in order:
             area = plan.areas[index]
-            parent = parents.get(area.ops[0])
+            parent = graph.cluster_of.get(area.ops[0])
             # An op is gone if every user took a copy of it.
             if ops := [editor[op] for op in members[index] if op in editor.nodes]:
                 _build(editor, area, ops, parent, numbers, built)

@@ -98,8 +98,10 @@ class Pricer:
         return self._known[key]
 
     def _price(self, area: Area, wanted: tuple[str, ...]) -> Cost:
-        module, names = self.graph.module, self.graph.in_order(area.ops + area.recomputed)
-        ops = [self.graph.ops[name] for name in names]
+        module, known = self.graph.module, self.graph.ops
+        # As the splitter will leave them: in the order of their making, and so with the copies last.
+        ops = sorted((known[name] for name in area.ops), key=lambda op: op.id)
+        ops += (known[name] for name in self.graph.in_order(area.recomputed))
         ops = [
             op._replace(attrs={**op.attrs, "stitch": "atomic"}) if op.name in area.atomic_stitch else op for op in ops
         ]

@@ -73,11 +73,14 @@ def applied(graph: OpGraph, plan: Plan, edit: Edit) -> tuple[Plan, list[Area], s
     try:
         running_order(graph, new)
     except CyclicPlan as cycle:
-        cycle.larger = tuple(
-            plan.areas[i].ops[0] for i in areas_between(graph, plan, map(plan.home.__getitem__, edit.ops))
-        )
-        offer = f"Merging the areas of {listing(cycle.larger, 12)} would be legal"
-        cycle.args = (f"{cycle}. {offer if cycle.larger else 'No kernel can hold the call or tuple on that cycle'}.",)
+        ends = {plan.home[op] for op in edit.ops}
+        if len(ends) == 1:
+            offer = f"Cutting the area after {edit.ops[0]} would be legal"
+        else:
+            cycle.larger = tuple(plan.areas[index].ops[0] for index in areas_between(graph, plan, ends))
+            offer = f"Merging the areas of {listing(cycle.larger, 12)} would be legal"
+            offer = offer if cycle.larger else "No kernel can hold the call or the tuple on that cycle"
+        cycle.args = (f"{cycle}. {offer}.",)
         raise
     return new, [area for areas in made.values() for area in areas], what
 

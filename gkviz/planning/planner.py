@@ -62,10 +62,13 @@ class OpGraph:
         return tuple(sorted(names, key=self._positions.__getitem__))
 
     @cached_property
+    def cluster_of(self) -> Mapping[str, Cluster]:
+        return {op.name: cluster for cluster in self.clusters for op in cluster.ops}
+
+    @cached_property
     def loose_ops(self) -> list[Node]:
         """The ops that no cluster holds."""
-        clustered = {op.name for cluster in self.clusters for op in cluster.ops}
-        return [op for name, op in self.ops.items() if name not in clustered]
+        return [op for name, op in self.ops.items() if name not in self.cluster_of]
 
     def clusters_last_first(self) -> list[tuple[int, Cluster]]:
         """Each cluster with its index, in the reverse topological order in which MindSpore's splitter takes them."""

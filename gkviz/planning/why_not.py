@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gkviz.ir import Check, Decision, Node, PlanError
+from gkviz.ir.dag import reachable
 from gkviz.ir.words import listing
 from gkviz.ops import OPS
 from gkviz.planning import edits
@@ -94,13 +95,11 @@ def _reason(
     for op in (first, second):
         if kind := _obstacle(graph, planner, op):
             return f"{op.label} is {kind}, which no generated kernel holds.", ()
-    for node in path[1:-1]:
+    for node in _between(graph, path):
         if kind := _obstacle(graph, planner, node):
-            return f"{node.label}, {kind}, lies on a path between them: {_arrows(path)}.", ()
-    homes = [
-        next((one.name for one in graph.clusters if any(x.id == op.id for x in one.ops)), "none")
-        for op in (first, second)
-    ]
+            through = _path(graph, path[0], node) + _path(graph, node, path[-1])[1:]
+            return f"{node.label}, {kind}, lies on a path between them: {_arrows(through)}.", ()
+    homes = [graph.cluster_of[op].name if op in graph.cluster_of else "none" for op in (a, b)]
     if planner.name not in ("traffic", "unfused") and homes[0] != homes[1]:
         return f"They are in different clusters, {listing(homes)}, and this planner splits each on its own.", ()
     for source, target in itertools.pairwise(path):
@@ -132,9 +131,7 @@ def _obstacle(graph: OpGraph, planner: Planner, node: Node) -> str:
         return ""
     if node.name not in graph.ops:
         return "a call or a tuple, run by the host"
-    if planner.name != "traffic" and all(
-        op.id != node.id for op in graph.loose_ops
-    ):  # a composite kernel may hold anything
+    if planner.name != "traffic" and node.name in graph.cluster_of:  # a composite kernel may hold anything
         return ""
     return "an unknown op" if node.op not in OPS else "" if OPS[node.op].fusible else "a library call"
 
@@ -150,6 +147,17 @@ def _path(graph: OpGraph, start: Node, end: Node) -> list[Node]:
     while path and path[-1].id != end.id:
         path.append(module[toward[path[-1].id]])
     return path
+
+
+def _between(graph: OpGraph, path: Sequence[Node]) -> list[Node]:
+    """The nodes on any path between the ends of one."""
+    module = graph.module
+    ancestors = reachable([node.id for node in path[-1:]], lambda key: module.needs(module[key]))
+    found = {node.id: node for node in path[:1]}
+    for node in module.order(path[0].graph) if path else ():
+        if node.id in ancestors and not found.keys().isdisjoint(module.needs(node)):
+            found[node.id] = node
+    return list(found.values())[1:-1]
 
 
 def _arrows(path: Sequence[Node]) -> str:

@@ -3,7 +3,7 @@
 
 #define __global__
 #define __device__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #ifdef __ELF__  // gathered in one section, so that it can be poisoned before each block
 #define __shared__ static __attribute__((section("shared_memory")))
 #else
