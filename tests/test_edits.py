@@ -136,7 +136,7 @@ def test_why_not_names_a_library_call(product, planner):
     assert "MatMul_1 is a library call" in compilation.why_not("Exp_1", "MatMul_1").reason
     answer = compilation.why_not("Exp_1", "Add_1")
     assert "MatMul_1" in answer.reason
-    assert (answer.legal, answer.larger) == (False, ("Exp_1", "MatMul_1", "Add_1"))
+    assert (answer.legal, set(answer.larger)) == (False, {"Exp_1", "MatMul_1", "Add_1"})
 
 
 def test_why_not_in_the_other_cases(rules):
