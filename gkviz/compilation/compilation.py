@@ -390,6 +390,11 @@ class Compilation:
         ops, cost = count(len(self.split.graph.ops), "op"), self.cost
         return f"{ops} → {count(cost.launches, 'kernel')} · {size(cost.nbytes)} moved"
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from gkviz.draw import draw
+
+        return {"image/svg+xml": draw(self.module).svg(caption=repr(self).strip("<>"))}
+
     def __repr__(self) -> str:
         last = "".join(f". {edit.sentence}" for edit in self.edits[-1:])
         return f"<Compilation of {self.program.name} under {self.planner.name}: {self.summary()}{last}>"

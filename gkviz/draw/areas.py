@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from gkviz.draw.picture import Picture, compose
-from gkviz.draw.scene import Box, Edge, Sheet, clipped, limited
+from gkviz.draw.scene import Box, Edge, Sheet, clipped
 from gkviz.ir import FUNCTION, UNKNOWN, Kind, Node
 from gkviz.ir.words import count, listing
 from gkviz.planning import Plan
@@ -24,4 +24,4 @@ def draw_areas(plan: Plan, focus: Collection[str] = ()) -> Picture:
         sources = {plan.home[x] for x in read.difference(area.recomputed) if x in plan.home} - {index}
         sheet.edges += (Edge(source, index, False, 0) for source in sorted(sources))
     firsts = {plan.area_of(name).ops[0] for name in focus if name in plan.home}
-    return compose(*limited([sheet], firsts))
+    return compose([sheet], firsts, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -10,8 +11,9 @@ from gkviz.draw.scene import sheet
 from gkviz.ir import Module
 
 
+@functools.lru_cache(maxsize=2)
 def differences(
-    before: Module, after: Module, functions: Collection[int] | None = None
+    before: Module, after: Module, functions: tuple[int, ...] | None = None
 ) -> tuple[dict[int, str], dict[int, str]]:
     """The marks for the picture of each. An op that only moved into a kernel is the same op."""
     if before is after:

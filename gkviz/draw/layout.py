@@ -51,7 +51,7 @@ def to_dot(sheet: Sheet, roomy: bool) -> str:
     for index, (group, keys) in enumerate(_groups(sheet).items()):
         caption, members = "", " ".join(str(number[key]) for key in keys)
         if group in sheet.frames:  # an empty table holds the caption's place
-            width = round(text_width(sheet.frames[group], NOTE_SCALE))
+            width = round(text_width(f"  {sheet.frames[group].caption}", NOTE_SCALE))
             cell = f'<td fixedsize="true" width="{width}" height="5"></td>'
             caption = f'label=<<table border="0" cellspacing="0"><tr>{cell}</tr></table>>;'
         parts.append(f"subgraph cluster{index} {{margin={6 if caption else 9}; {caption} {members}}}")

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from gkviz.draw.dot import HUES
 from gkviz.draw.scene import clipped
 from gkviz.ir import InputError
 
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # Okabe and Ito's, as in the explorer
 MARKERS = "osD^vP"
 MAX_BARS = 30
 
@@ -40,7 +40,7 @@ def plot_times(tables: Tables) -> Figure:
     for number, (name, table) in enumerate(shown.items()):
         places, seconds = np.arange(len(table)) + len(labels), table["time_us"] / 1e6
         style: dict[str, Any] = {
-            "color": COLOURS[number % 6],
+            "color": HUES[number % 6],
             "hatch": ("", "//", "..")[number % 3],
             "edgecolor": "white",
         }
@@ -67,7 +67,7 @@ def plot_roofline(tables: Tables) -> Figure:
         working = table[table["work"] > 0]
         intensity, rate = working["work"] / working["bytes"], working["work"] / working["time_us"] / 1e3
         axes.scatter(
-            intensity, rate, color=COLOURS[number % 6], marker=MARKERS[number % 6], label=_plain(name or "kernels")
+            intensity, rate, color=HUES[number % 6], marker=MARKERS[number % 6], label=_plain(name or "kernels")
         )
         reach += list(intensity)
     x = np.array([min(reach) / 3, peak / copy, max(reach) * 3])
@@ -86,7 +86,7 @@ def plot_sweep(table: pd.DataFrame, x: str = "elements") -> Figure:
     for number, ((planner, device), rows) in enumerate(named[""].groupby(["planner", "device"], sort=False)):
         rows = rows.sort_values(x)
         label = _plain(planner) + f" on {_plain(device)}" * many
-        style: dict[str, Any] = {"color": COLOURS[number % 6], "marker": MARKERS[number % 6], "label": label}
+        style: dict[str, Any] = {"color": HUES[number % 6], "marker": MARKERS[number % 6], "label": label}
         axes.errorbar(rows[x], rows["time_us"] / 1e6, rows["spread_us"] / 2e6, **style)
     axes.set(xscale="log", yscale="log", xlabel="elements of the largest input" if x == "elements" else _plain(x))
     axes.yaxis.set_major_formatter(EngFormatter("s"))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from gkviz.ops import OPS
 from gkviz.ops.host import HOST
 from gkviz.program.adapters import CONTROL_FLOW, Adapters
 
-MAX_BOXES = 300
 MAX_DRAWN_INPUTS = 8  # more inputs, or more uses of one, are written into the ops that read them
 MAX_TEXT = 34
+SHOWN_FLAGS = ("after_block", "core", "defer_inline", "force_inline", "inline_inside", "output_no_recompute", "stub")
 
 _SHORT_DTYPES = (("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"))
 
@@ -30,6 +31,7 @@ class Box(NamedTuple):
     title: str
     note: str
     group: int  # the kernel or area that it is laid out with, or 0
+    expands: str = ""  # the kernel or the function that it stands for
 
 
 class Edge(NamedTuple):
@@ -39,6 +41,11 @@ class Edge(NamedTuple):
     nbytes: int
 
 
+class Frame(NamedTuple):
+    name: str
+    caption: str
+
+
 @dataclass
 class Sheet:
     """One function."""
@@ -46,8 +53,12 @@ class Sheet:
     function: Node
     boxes: dict[int, Box] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
-    frames: dict[int, str] = field(default_factory=dict)  # the caption of each kernel
+    frames: dict[int, Frame] = field(default_factory=dict)  # around each kernel
     partial: set[int] = field(default_factory=set)  # boxes with neighbours that are not drawn
+
+    @property
+    def caption(self) -> str:
+        return " · ".join([f"@{clipped(self.function.name)}", *filter(self.function.attrs.get, SHOWN_FLAGS)])
 
 
 def clipped(text: str, most: int = MAX_TEXT) -> str:
@@ -84,24 +95,49 @@ def role(node: Node) -> str:
     return OPS[node.op].pattern if node.op in OPS else "host" if node.op in HOST else "unknown"
 
 
-def sheet(module: Module, function: Node, groups: Mapping[str, int]) -> Sheet:
-    return _SheetBuilder(module, function, groups).sheet
+def sheet(module: Module, function: Node, groups: Mapping[str, int], collapsed: frozenset[int] = frozenset()) -> Sheet:
+    """`groups` numbers the ops to lay out together, and `collapsed` holds the kernels to draw as one box."""
+    key = (function.id, collapsed)
+    if key not in (known := _SHEETS.setdefault(module, {})):
+        known[key] = _SheetBuilder(module, function, collapsed).sheet
+        if len(known) > len(module.functions) + 8:
+            del known[next(iter(known))]
+    if not groups:
+        return known[key]
+    boxes = known[key].boxes.items()
+    return replace(known[key], boxes={key: box._replace(group=groups.get(box.name, 0)) for key, box in boxes})
+
+
+def collapsed_sheet(module: Module, function: Node) -> Sheet:
+    title = count(len(module.members[function.id]), "node")
+    return Sheet(function, {function.id: Box(function, f"@{function.name}", "collapsed", title, "", 0, function.name)})
+
+
+_SHEETS: WeakKeyDictionary[Module, dict[tuple[int, frozenset[int]], Sheet]] = WeakKeyDictionary()
 
 
 class _SheetBuilder:
     """A kernel is drawn where it is called: as a frame around its ops, with the edges running through."""
 
-    def __init__(self, module: Module, function: Node, groups: Mapping[str, int]) -> None:
+    def __init__(self, module: Module, function: Node, collapsed: frozenset[int]) -> None:
         self.module = module
         self.adapters = Adapters(module)
         self.sheet = Sheet(function)
         self.stands_for: dict[int, list[int]] = {}  # a kernel's parameters and its call are not drawn themselves
         self.many_inputs = len(function.value.params) > MAX_DRAWN_INPUTS
         for node in module.order(function.id):
-            if module.calls_kernel(node) and len(module.readers[node.inputs[0]]) == 1:
+            if module.calls_kernel(node) and node.inputs[0] in collapsed:
+                self._add_collapsed(node)
+            elif module.calls_kernel(node) and len(module.readers[node.inputs[0]]) == 1:
                 self._add_kernel(node)
             elif not self._is_folded(node):
-                self._add(node, groups.get(node.name, 0))
+                self._add(node, 0)
+
+    def _add_collapsed(self, call: Node) -> None:
+        kernel = self.module[call.inputs[0]]
+        ops = sum(op.kind is Kind.APPLY and op.op not in HOST for op in self.module.members[kernel.id])
+        self._add(call, 0)
+        self.sheet.boxes[call.id] = Box(call, call.name, "collapsed", clipped(kernel.name), count(ops, "op"), 0, kernel.name)
 
     def _is_folded(self, node: Node) -> bool:
         if node.kind is Kind.PARAMETER:
@@ -122,9 +158,8 @@ class _SheetBuilder:
         for op in ops:
             self._add(op._replace(after=op.after + call.after) if op is ops[0] else op, kernel)
         self.stands_for[call.id] = [result.id for result in results] or [op.id for op in ops[-1:]]
-        self.sheet.frames[kernel] = clipped(module[kernel].name) + f" · {count(len(results), 'output')}" * (
-            len(results) != 1
-        )
+        outputs = f" · {count(len(results), 'output')}" * (len(results) != 1)
+        self.sheet.frames[kernel] = Frame(module[kernel].name, clipped(module[kernel].name) + outputs)
 
     def _sources(self, node_id: int, item: int | None = None) -> Iterator[int]:
         if node_id not in self.stands_for:
@@ -160,36 +195,3 @@ class _SheetBuilder:
         boxes[node.id] = Box(
             node, selection_name(module, node), "control" if adapter in CONTROL_FLOW else role(node), title, note, group
         )
-
-
-def limited(every: list[Sheet], focus: Collection[str]) -> tuple[list[Sheet], int]:
-    """As much of the sheets as is readable, nearest to `focus` first, and how many boxes they have in all."""
-    total, room, wanted = sum(len(one.boxes) for one in every), MAX_BOXES, set(focus)
-    if total <= room:
-        return every, total
-    shown: list[Sheet] = []
-    for one in sorted(every, key=lambda one: wanted.isdisjoint(box.name for box in one.boxes.values())):
-        if len(one.boxes) <= room or not shown:
-            shown.append(_neighbourhood(one, wanted, room))
-            room -= len(shown[-1].boxes)
-    return shown, total
-
-
-def _neighbourhood(whole: Sheet, focus: set[str], most: int) -> Sheet:
-    if len(whole.boxes) <= most:
-        return whole
-    neighbours = defaultdict(list)
-    for edge in whole.edges:
-        neighbours[edge.source].append(edge.target)
-        neighbours[edge.target].append(edge.source)
-    starts = [key for key, box in whole.boxes.items() if box.name in focus][:2]
-    queue, kept = deque(starts or list(whole.boxes)[:1]), set[int]()
-    while queue and len(kept) < most // 2:  # a neighbourhood is wider than a whole graph, and slower to lay out
-        if (key := queue.popleft()) not in kept:
-            kept.add(key)
-            queue += neighbours[key][:MAX_DRAWN_INPUTS]
-    boxes = {key: box for key, box in whole.boxes.items() if key in kept}
-    edges = [edge for edge in whole.edges if edge.source in kept and edge.target in kept]
-    return Sheet(
-        whole.function, boxes, edges, whole.frames, {key for key in kept if not kept.issuperset(neighbours[key])}
-    )

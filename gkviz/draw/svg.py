@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from html import escape
 
@@ -23,11 +24,29 @@ def text(at: Point, css: str, content: str) -> str:
     return f'<text class="{css}" x="{at[0]:.1f}" y="{at[1]:.1f}">{escape(content)}</text>'
 
 
+def _toggle(at: Point, name: str, is_open: bool) -> str:
+    """A control that collapses or expands a kernel or a function."""
+    shape = f'<circle r="9"/><path d="{"M-4,-2h8l-4,5z" if is_open else "M-2,-4v8l5,-4z"}"/>'
+    title = f"<title>{'Collapse' if is_open else 'Expand'}</title>"
+    return f'<g class="toggle" data-toggle="{attribute(name)}" transform="translate({_pair(at)})">{title}{shape}</g>'
+
+
+def attribute(name: str) -> str:
+    """XML has no way to write most control characters, even escaped."""
+    return re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "�", escape(name)).replace("\n", "&#10;").replace("\r", "&#13;")
+
+
+def function_frame(sheet: Sheet, frame: Rect, mark: str) -> Iterator[str]:
+    yield rect(frame, f"function {mark}", 10)
+    yield text((frame.x + 26, frame.y + 21), "heading", sheet.caption)
+    yield _toggle((frame.x + 16, frame.y + 17), sheet.function.name, is_open=sheet.function.id not in sheet.boxes)
+
+
 def sheet_svg(sheet: Sheet, layout: Layout, marks: Mapping[int, str], regions: bool) -> Iterator[str]:
     for kernel, frame in layout.frames.items():
         yield rect(frame, f"kernel {marks.get(kernel, '')}", 8)
     ends = {
-        i: f' data-from="{escape(sheet.boxes[e.source].name)}" data-to="{escape(sheet.boxes[e.target].name)}"'
+        i: f' data-from="{attribute(sheet.boxes[e.source].name)}" data-to="{attribute(sheet.boxes[e.target].name)}"'
         for i, e in enumerate(sheet.edges)
     }
     if regions:
@@ -37,7 +56,7 @@ def sheet_svg(sheet: Sheet, layout: Layout, marks: Mapping[int, str], regions: b
                 source, target = (layout.boxes[end] for end in sheet.edges[index][:2])
                 yield _bridge(source, target, points, f"region {layer}", ends[index])
             for key, area in layout.boxes.items():
-                yield rect(area, f"region {layer}", 5, f' data-op="{escape(sheet.boxes[key].name)}"')
+                yield rect(area, f"region {layer}", 5, f' data-op="{attribute(sheet.boxes[key].name)}"')
     for index, points in layout.edges.items():
         edge = sheet.edges[index]
         x, y = _middle(points)
@@ -45,7 +64,8 @@ def sheet_svg(sheet: Sheet, layout: Layout, marks: Mapping[int, str], regions: b
         line = f'<path d="{_path(points)}"/>{_arrow(*points[-2:])}'
         yield f'<g class="edge{" orders" * edge.orders}"{ends[index]}>{line}{weight}</g>'
     for kernel, frame in layout.frames.items():
-        yield text((frame.x + 8, frame.y + 13), "caption", sheet.frames[kernel])
+        yield text((frame.x + 20, frame.y + 13), "caption", sheet.frames[kernel].caption)
+        yield _toggle((frame.x + 11, frame.y + 10), sheet.frames[kernel].name, is_open=True)
     for key, box in sheet.boxes.items():
         yield _box(box, layout.boxes[key], marks.get(key, ""), key in sheet.partial)
 
@@ -89,7 +109,8 @@ def _box(box: Box, area: Rect, mark: str, partial: bool) -> str:
         else ""
     )
     more = text((x + width + 3, y + 16), "more", "⋯") if partial else ""
-    return f'<g class="node {box.role} {mark}" data-name="{escape(box.name)}">{outline}{label}{badge}{more}</g>'
+    more += _toggle((x + 7, middle), box.expands, is_open=False) if box.expands and box.node.graph else ""
+    return f'<g class="node {box.role} {mark}" data-name="{attribute(box.name)}">{outline}{label}{badge}{more}</g>'
 
 
 def _pair(point: Point) -> str:

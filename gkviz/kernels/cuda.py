@@ -22,6 +22,7 @@ class CudaSource(NamedTuple):
     grid: int
     block: int
     line_ops: tuple[str, ...] = ()  # for each line, the name of the op that it comes from, or ""
+    summary: str = ""  # the schedule, in words
 
 
 def print_cuda(routine: Routine) -> CudaSource:
@@ -34,9 +35,8 @@ def print_cuda(routine: Routine) -> CudaSource:
         for line in textwrap.wrap(text, 76):
             out.add(f"// {line}")
 
-    comment(
-        printers[0].summary if alone else f"Horizontal: {len(printers)} independent loop nests, each on its own blocks."
-    )
+    summary = printers[0].summary if alone else f"Horizontal: {len(printers)} independent nests, each on its own blocks."
+    comment(summary)
     out.add(f'extern "C" __global__ void __launch_bounds__({block}, 1) {routine.name}(')
     for buffer in routine.buffers:
         pointer = f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
@@ -53,4 +53,4 @@ def print_cuda(routine: Routine) -> CudaSource:
     code = "\n".join(re.sub("//.*", "", text) for text, _ in out.lines)
     helpers = "".join(f"{helper}\n\n" for pattern, helper in HELPERS.items() if re.search(pattern, code))
     texts, ops = zip(*((line, "") for line in helpers.splitlines()), *out.lines, strict=True)
-    return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops)
+    return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops, summary)

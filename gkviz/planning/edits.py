@@ -32,12 +32,12 @@ class Edited:
 
     base: Planner
     edits: tuple[Edit, ...]
-    planned: Proposal | None = None  # what `base` proposes, if that is known
+    planned: Proposal  # what `base` proposes
 
     name = "edited"
 
     def propose(self, graph: OpGraph) -> Proposal:
-        proposal, pricer = self.planned or self.base.propose(graph), Pricer(graph)
+        proposal, pricer = self.planned, Pricer(graph)
         for edit in self.edits:
             proposal = edited(pricer, proposal, edit)
         return proposal

@@ -74,7 +74,7 @@ def _reason(
         here, there = (graph.module[op.graph].name for op in (first, second))
         return f"{a} is in the function {here} and {b} in {there}; an area stays within one function.", ()
     if isinstance(planner, edits.Edited):
-        planned = planner.planned or planner.base.propose(graph)
+        planned = planner.planned
         if planned.plan.home[a] == planned.plan.home[b]:
             return f"The {planner.base.name} planner put them in one area, and an edit parted them.", ()
         return _reason(graph, planner.base, planned, a, b, path)

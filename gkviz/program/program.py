@@ -97,6 +97,11 @@ class Program:
             for param in self.module.params(self.module.entry)
         }
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from gkviz.draw import draw
+
+        return {"image/svg+xml": draw(self.module).svg()}
+
     def __repr__(self) -> str:
         ops = sum(node.kind is Kind.APPLY for node in self.module.nodes.values())
         inputs = ", ".join(f"{name}: {type_}" for name, type_ in self.inputs.items())

@@ -1,36 +1,33 @@
-"""The explorer widget: its state, and its answers to the front end."""
+"""The explorer widget: its state, and its line to the front end."""
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
 
-from gkviz.compilation import Compilation, compile
-from gkviz.compilation.samples import sample_options
-from gkviz.draw import draw
+from gkviz.compilation import Compilation
+from gkviz.draw import draw, graphviz
 from gkviz.frontends import samples
-from gkviz.frontends.files import load
+from gkviz.frontends.files import writing
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
 from gkviz.planning import Plan, Planner
-from gkviz.planning.registry import PLANNERS, with_flags
-from gkviz.program import Program
+from gkviz.planning.registry import PLANNERS
 from gkviz.runtime import cuda
-from gkviz.ui import bundle, inlining_tab, kernels_tab, passes_tab, split_tab, timing_tab
+from gkviz.ui import bundle, export, split_tab, timing_tab, views
+from gkviz.ui.actions import act
 from gkviz.ui.payloads import Json
+from gkviz.ui.subject import Look, Subject, opened
+from gkviz.ui.views import STEPPED_TABS, TABS
 
-STEPPED_TABS: dict[str, Any] = {
-    "passes": passes_tab,
-    "inlining": inlining_tab,
-    "split": split_tab,
-    "kernels": kernels_tab,
-}
-TABS = (*STEPPED_TABS, "timing")
+MAX_UNDONE = 100
 
 
 class Explorer(anywidget.AnyWidget):
@@ -46,7 +43,7 @@ class Explorer(anywidget.AnyWidget):
     selection = traitlets.List(traitlets.Unicode()).tag(sync=True)
     timings = traitlets.Instance(timing_tab.Timings, allow_none=True)
 
-    _steps = traitlets.Dict().tag(sync=True)  # each tab keeps its place
+    _steps = traitlets.Dict().tag(sync=True)  # each tab that has been visited keeps its place
     _overview = traitlets.Dict().tag(sync=True)
     _timings = traitlets.Dict().tag(sync=True)
 
@@ -62,34 +59,83 @@ class Explorer(anywidget.AnyWidget):
         for name in (*(tabs or [""]), tab or "passes"):
             if name not in TABS:
                 raise not_one_of("tab", name, TABS)
-        compilation = _compiled(source, planner, flags)
-        self._tabs = tuple(tabs)
-        self._listings: dict[str, Json] = {}
+        graphviz.WORKER.start()  # it gets ready while the program compiles
+        subject = source if isinstance(source, Subject) else opened(source, planner, **flags)
+        self._tabs, self._cancelled = tuple(tabs), threading.Event()
+        self._past: list[Subject] = []
+        self._future: list[Subject] = []
         super().__init__(tab=tab or tabs[0])
+        self._present(subject, None)
         self.on_msg(self._on_request)
         self.observe(self._on_compilation, "compilation")
-        self.compilation = compilation
         self.observe(self._on_plan, "plan")
         self.observe(self._on_place, ["tab", "_steps"])
         self.observe(self._on_step, "step")
 
+    def show(self, subject: Subject) -> None:
+        old, self._past, self._future = self.subject, [*self._past[1 - MAX_UNDONE :], self.subject], []
+        self._present(subject, old)
+
+    def undo(self) -> None:
+        """Go back over the last edit, or other change of compilation."""
+        if self._past:
+            self._future.append(self.subject)
+            self._present(self._past.pop(), self.subject)
+
+    def redo(self) -> None:
+        if self._future:
+            self._past.append(self.subject)
+            self._present(self._future.pop(), self.subject)
+
     def panel(self, tab: str) -> Explorer:
         """One tab on its own, which shares this explorer's compilation and selection."""
-        alone = Explorer(self.compilation, tabs=[tab])
+        alone = Explorer(self.subject, tabs=[tab])
         for name in ("compilation", "selection"):
             traitlets.link((self, name), (alone, name))
         return alone
 
-    def time(self, device: str = "auto", cache: str = "cold") -> timing_tab.Timings:
-        """What the Timing tab's button does."""
-        try:
-            timings = timing_tab.measure(
-                self.compilation, device, cache, lambda text: self.set_trait("_timings", {"progress": text})
-            )
-        finally:
-            self._timings = {}
-        self.timings, self._timings = timings, timing_tab.timings_json(timings)
-        return timings
+    def time(self, device: str = "auto", cache: str = "cold", wait: bool = True) -> timing_tab.Timings | None:
+        """What the Timing tab's button does. Without `wait` it goes on in the background, until `cancel`."""
+        self.cancel()
+        cancelled = self._cancelled = threading.Event()
+        subject, self._timings = self.subject, {"progress": "Compiling…"}
+
+        def report(timings: timing_tab.Timings | None, progress: str) -> None:
+            if cancelled.is_set():
+                raise timing_tab.Cancelled
+            self.timings, self._timings = timings, timing_tab.timings_json(timings) | {"progress": progress}
+
+        def work() -> None:
+            try:
+                timing_tab.measure(subject, device, cache, report)
+            except timing_tab.Cancelled:
+                pass
+            except BaseException as error:
+                self._timings = {"error": _in_words(error)}
+                if wait:
+                    raise
+
+        work() if wait else threading.Thread(target=work, name="gkviz-timing", daemon=True).start()
+        return self.timings if wait else None
+
+    def cancel(self) -> None:
+        """Stop the timing. What it has measured stays."""
+        self._cancelled.set()
+        self._timings = {key: value for key, value in self._timings.items() if key != "progress"}
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the present view as .svg, .png, .pdf or .dot, or the whole explorer as .html."""
+        data = self.exported(Path(path).suffix.lower().removeprefix("."), Look(), None)
+        with writing(Path(path)) as file:
+            file.write(data)
+
+    def exported(self, format: str, look: Look, areas: Mapping[str, int] | None) -> bytes:
+        if format == "html":
+            synced = ("tab", "selection", "_steps", "_overview", "_timings")
+            return export.page(self.subject, {name: getattr(self, name) for name in synced})
+        if self.tab == "timing":
+            return export.timing_file(self.timings, format)
+        return export.picture_file(self.subject, self.tab, self.step, look, format, areas)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         """A saved notebook keeps a still picture, for where widgets do not run."""
@@ -101,29 +147,48 @@ class Explorer(anywidget.AnyWidget):
 
     # Keeping the traits in step
 
-    def _on_compilation(self, _: Any) -> None:
-        compilation, self._listings = self.compilation, {}
-        steps = {name: self._listing(name)["start"] for name in STEPPED_TABS}
-        # The first view goes with the state, so that it shows while later cells keep the kernel busy.
-        tab, first = self.tab, None
-        if tab in steps:
-            first = {"tab": tab, "step": steps[tab], "listing": self._listing(tab), "view": self._view(tab, steps[tab])}
+    def _present(self, subject: Subject, old: Subject | None) -> None:
+        compilation, tab = subject.compilation, self.tab
+        is_same_program = bool(old and old.compilation.program is compilation.program)
+        is_edit = bool(old and old.planned.plan is subject.planned.plan)
+        self.subject, self._listings = subject, dict[str, Json]()
+        self.cancel()
+        kept = ("passes", "inlining") if is_same_program else ("passes",) if old and old.folder is subject.folder is not None else ()
+        places = {name: self._steps[name] for name in kept if name in self._steps}
+        places["split"] = split_tab.last_step(subject)
+        first = None
+        if tab in STEPPED_TABS and not (is_edit and tab == "split"):
+            # The first view goes with the state, so that it shows while later cells keep the kernel busy.
+            step = places[tab] = min(places.get(tab, self._listing(tab)["start"]), self._last_step(tab))
+            step = 0 if tab == "split" else step
+            first = {"tab": tab, "step": step, "listing": self._listing(tab), "view": views.view(subject, tab, step, {})}
+        revision, base = self._overview.get("revision", 0) + 1, subject.planner
         with self.hold_sync():
-            self._steps, self.timings, self._timings = steps, None, {}
+            self._steps, self.timings, self._timings = places, None, {}
             self.selection = [name for name in self.selection if name in compilation.split.graph.ops]
             self._overview = {
-                "revision": self._overview.get("revision", 0) + 1,
-                "name": compilation.program.name,
-                "samples": list(samples.index()),
-                "planner": compilation.planner.name,
+                "live": True,
+                "revision": revision,
+                "planned": self._overview["planned"] if is_edit else revision,  # what an edit leaves as it was
+                "name": subject.folder.names[subject.stage] if subject.folder else compilation.program.name,
+                "graphs": {"Folder": list(subject.folder.names) if subject.folder else [], "Samples": list(samples.index())},
+                "planner": base.name,
                 "planners": list(PLANNERS),
-                "summary": compilation.summary(),
+                "flags": {flag: getattr(base, flag) for flag in ("stitch", "recompute") if hasattr(base, flag)},
+                "summary": split_tab.summary(compilation),
+                "plan": split_tab.plan_json(subject),
+                "history": [bool(self._past), bool(self._future)],
                 "devices": ["cpu"] if cuda.missing() else ["cuda", "cpu"],
                 "tabs": self._tabs,
                 "first": first,
             }
-        self.plan = compilation.plan
-        self._on_place(None)
+            self.compilation, self.plan = compilation, compilation.plan
+            self._on_place(None)
+
+    def _on_compilation(self, change: Any) -> None:
+        if change.new is not self.subject.compilation:
+            is_same = change.new.program is self.subject.compilation.program
+            self.show(self.subject._replace(compilation=change.new) if is_same else Subject(change.new))
 
     def _on_plan(self, change: Any) -> None:
         if change.new != self.compilation.plan:
@@ -133,70 +198,44 @@ class Explorer(anywidget.AnyWidget):
                 self.plan = self.compilation.plan
 
     def _on_place(self, _: Any) -> None:
-        self.step = self._steps.get(self.tab, 0)
+        if self.tab not in STEPPED_TABS:
+            self.step = 0
+            return
+        step = self._steps[self.tab] if self.tab in self._steps else self._listing(self.tab)["start"]
+        self.step = min(step, self._last_step(self.tab))
 
     def _on_step(self, change: Any) -> None:
-        last = len(self._listing(self.tab)["steps"]) - 1 if self.tab in STEPPED_TABS else 0
-        if not 0 <= change.new <= last:
+        if not 0 <= change.new <= (last := self._last_step(self.tab)):
             self.step = change.old
             raise InputError(f"the {self.tab} tab has the steps 0 to {last}, and no step {change.new}")
         self._steps = {**self._steps, self.tab: change.new}
 
-    # Answering the front end
+    def _last_step(self, tab: str) -> int:
+        if tab == "split":
+            return split_tab.last_step(self.subject)
+        return len(self._listing(tab)["steps"]) - 1 if tab in STEPPED_TABS else 0
 
     def _listing(self, tab: str) -> Json:
         if tab not in self._listings:
-            self._listings[tab] = STEPPED_TABS[tab].steps(self.compilation)
+            self._listings[tab] = views.listing(self.subject, tab)
         return self._listings[tab]
 
-    def _view(self, tab: str, step: int, around: str = "") -> Json:
-        answer: Json = STEPPED_TABS[tab].view(self.compilation, step, around)
-        return answer
-
     def _on_request(self, _: Any, request: Json, buffers: Any) -> None:
+        ask, arguments = request["ask"], request["arguments"]
         try:
-            reply: Json = {"answer": self._answer(request["ask"], request["arguments"])}
-        except Error as error:
-            reply = {"error": str(error)}
+            if ask == "listing":
+                reply: Json = {"answer": self._listing(*arguments)}
+            elif ask in views.QUESTIONS:
+                reply = {"answer": views.QUESTIONS[ask](self.subject, *arguments)}
+            else:
+                reply = {"answer": act(self, ask, arguments)}
         except (Exception, KeyboardInterrupt) as error:  # the page must not wait for ever
-            logging.getLogger(__name__).exception("a request from the explorer failed")
-            reply = {"error": f"{type(error).__name__}: {error}"}
+            reply = {"error": _in_words(error), **{key: getattr(error, key, ()) for key in ("cycle", "larger")}}
         self.send({"id": request["id"], **reply})
 
-    def _answer(self, ask: str, arguments: list[Any]) -> Json | None:
-        match ask:
-            case "listing":
-                return self._listing(*arguments)
-            case "view":
-                return self._view(*arguments)
-            case "support":
-                return timing_tab.support_json(self.compilation)
-            case "override":
-                site, choice = arguments
-                step = self.step
-                with self.hold_sync():
-                    self.compilation = self.compilation.with_inlining(
-                        {site: {"force": True, "forbid": False}.get(choice)}
-                    )
-                    self.step = min(step, len(self._listing(self.tab)["steps"]) - 1)
-            case "sample":
-                self.compilation = _compiled(samples.sample(*arguments), None, {})
-            case "planner":
-                self.compilation = self.compilation.with_planner(*arguments)
-            case "time":
-                self.time(*arguments)
-        return None
 
-
-def _compiled(source: Any, planner: str | Planner | None, flags: dict[str, Any]) -> Compilation:
-    if isinstance(source, Compilation):
-        if planner:
-            return source.with_planner(planner, **flags)
-        return source.with_planner(with_flags(source.planner, **flags)) if flags else source
-    if source is None:
-        source = samples.sample()
-    elif isinstance(source, str | os.PathLike):
-        source = load(source)
-    elif not isinstance(source, Program):
-        raise InputError(f"explore takes a Program, a Compilation or the path of a file, not a {type(source).__name__}")
-    return compile(source, **(sample_options(source) | flags if planner is None else {"planner": planner, **flags}))
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, Error):
+        return str(error)
+    logging.getLogger(__name__).debug("the explorer failed", exc_info=error)
+    return f"Something went wrong in gkviz itself. {type(error).__name__}: {error}"

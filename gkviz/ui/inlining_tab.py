@@ -8,7 +8,9 @@ from gkviz.draw.diff import differences
 from gkviz.ir import Change, Decision
 from gkviz.ir.words import count
 from gkviz.passes import PassRecord, applicator, inliner
-from gkviz.ui.payloads import Json, decision_json, picture_json, step_json
+from gkviz.ui.payloads import Json, decision_json, step_json
+from gkviz.ui.subject import Look, Shown, Subject
+from gkviz.draw.calls import draw_calls
 
 
 def _sites(compilation: Compilation) -> list[tuple[PassRecord, int]]:
@@ -20,7 +22,8 @@ def _sites(compilation: Compilation) -> list[tuple[PassRecord, int]]:
     ]
 
 
-def steps(compilation: Compilation) -> Json:
+def steps(subject: Subject) -> Json:
+    compilation = subject.compilation
     decisions = [record.decisions[i] for record, i in _sites(compilation)]
     inliners = [record.definition.run for record in compilation.history]
     chosen = {site: on for one in inliners if isinstance(one, inliner.Inliner) for site, on in one.overrides.items()}
@@ -43,22 +46,27 @@ def steps(compilation: Compilation) -> Json:
     }
 
 
-def view(compilation: Compilation, step: int, around: str) -> Json:
-    sites = _sites(compilation)
+def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:
+    sites = _sites(subject.compilation)
     if step == len(sites):
-        module = sites[-1][0].after if sites else compilation.program.module
-        return picture_json(draw(module, focus=[around]), module, [around])
+        module = sites[-1][0].after if sites else subject.compilation.program.module
+        if look.mode == "calls":
+            return [Shown("", draw_calls(module), None)]
+        return [Shown("", draw(module, focus=[look.around], toggled=look.toggled), module, [look.around])]
     record, index = sites[step]
     module = record.state(index)
     site, callee = record.decisions[index].subjects
     call = module.steps.get(site) or module.ret(module.entry)
     functions = list(dict.fromkeys([call.graph, next(one.id for one in module.functions if one.name == callee)]))
+    if look.mode == "calls":
+        pair = [f"@{module[key].name}" for key in functions]
+        return [Shown("", draw_calls(module, pair), None, pair)]
     # What the decision before this one brought in is marked, so that stepping shows each effect.
     earlier, at = sites[step - 1]
     is_follow_up = step and any(
         isinstance(c, Change) and c.after and c.after.graph == call.graph for c in earlier.decisions[at].changes
     )
-    marks = differences(earlier.state(at), module, [call.graph])[1] if is_follow_up else {}
+    marks = differences(earlier.state(at), module, (call.graph,))[1] if is_follow_up else {}
     added = {key: mark for key, mark in marks.items() if mark == "added"}
-    focus = [around or call.name]
-    return picture_json(draw(module, functions, focus=focus, marks=added), module, focus)
+    focus = [look.around or call.name]
+    return [Shown("", draw(module, functions, focus=focus, marks=added, toggled=look.toggled), module, focus)]

@@ -1,57 +1,70 @@
-"""The Timing tab: the plan against the unfused baseline, whole and kernel by kernel."""
+"""The Timing tab: the edited, the planned and the unfused version, whole and kernel by kernel."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gkviz.analysis import compare
-from gkviz.compilation import Compilation
+from gkviz.compilation.tables import grouped
 from gkviz.ir.words import listing
 from gkviz.runtime.support import Support, support
 from gkviz.ui.payloads import Json
+from gkviz.ui.subject import Subject
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BASELINE = "unfused"
 
 
 class Timings(NamedTuple):
     plans: pd.DataFrame | None  # None if some kernel cannot run, and so no plan can
-    kernels: dict[str, pd.DataFrame]
+    kernels: dict[str, pd.DataFrame]  # the present plan's first
 
 
-def measure(compilation: Compilation, device: str, cache: str, progress: Callable[[str], None]) -> Timings:
-    plans = {BASELINE: compilation.with_planner(BASELINE), compilation.planner.name: compilation}
-
-    def report(name: str, done: int, total: int) -> None:
-        progress(f"Timing kernel {done + 1} of {total} of the {name} plan…")
-
-    kernels = {
-        name: plans[name].time(device, cache=cache, progress=functools.partial(report, name))
-        for name in reversed(plans)
-    }
-    if any(info.problem for info in compilation.launched):
-        return Timings(None, kernels)
-    progress("Timing the whole plans…")
-    return Timings(compare(plans, device=device, cache=cache), kernels)
+class Cancelled(Exception):
+    """Raised by `report`, to stop a measurement."""
 
 
-def timings_json(timings: Timings) -> Json:
+def measure(subject: Subject, device: str, cache: str, report: Callable[[Timings | None, str], None]) -> None:
+    """`report` is given what is known so far, and what is being done now: at the end, nothing."""
+    compilation, whole, kernels = subject.compilation, None, dict[str, "pd.DataFrame"]()
+    plans = {BASELINE: compilation if compilation.planner.name == BASELINE else compilation.with_planner(BASELINE)}
+    if compilation.edits:
+        plans[subject.planner.name] = compilation.with_plan(subject.planned.plan)
+    plans[compilation.planner.name] = compilation
+    if not any(info.problem for info in compilation.launched):
+        stages = [*(f"Checking the {name} plan…" for name in plans), "Timing the whole plans…"]
+        whole = compare(plans, device=device, cache=cache, progress=lambda done, _: report(None, stages[done]))
+    for name in reversed(plans):
+
+        def progress(done: int, total: int, name: str = name) -> None:
+            report(Timings(whole, dict(kernels)), f"Timing kernel {done + 1} of {total} of the {name} plan…")
+
+        kernels[name] = plans[name].time(device, cache=cache, progress=progress)
+    report(Timings(whole, kernels), "")
+
+
+def timings_json(timings: Timings | None) -> Json:
     def rows(table: pd.DataFrame) -> Any:
         return json.loads(table.to_json(orient="records"))
 
-    kernels = [{"plan": name, "rows": rows(table)} for name, table in timings.kernels.items()]
-    return {"plans": [] if timings.plans is None else rows(timings.plans), "kernels": kernels}
+    if timings is None:
+        return {}
+    return {
+        "plans": [] if timings.plans is None else rows(timings.plans),
+        "kernels": [{"plan": name, "rows": rows(grouped(table))} for name, table in timings.kernels.items()],
+        "painted": next((rows(table[["ops", "time_us"]]) for table in timings.kernels.values()), []),
+    }
 
 
-def support_json(compilation: Compilation) -> Json:
+def support_json(subject: Subject) -> Json:
     """The support report: a row for each kind of node, with a cell for each device."""
     rows: dict[Any, list[str]] = {}
-    for _, group in itertools.groupby(support(compilation.module), key=lambda row: (row.function, row.node)):
+    for _, group in itertools.groupby(support(subject.compilation.module), key=lambda row: (row.function, row.node)):
         verdicts = list(group)
         rows.setdefault((verdicts[0].adapter, *(verdict[3:] for verdict in verdicts)), []).append(verdicts[0].node)
     listed = [

@@ -1,0 +1,86 @@
+"""A view as a file, and the whole explorer as one page that needs no Python and no network."""
+
+from __future__ import annotations
+
+import html
+import io
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gkviz.draw.dot import to_dot
+from gkviz.draw.graphviz import render
+from gkviz.ir import InputError
+from gkviz.ir.errors import not_one_of
+from gkviz.ui import bundle, split_tab, views
+from gkviz.ui.payloads import Json
+from gkviz.ui.subject import Look, Subject
+from gkviz.ui.timing_tab import Timings
+
+FORMATS = ("svg", "png", "pdf", "dot", "html")
+MAX_PAGE_BYTES = 24 * 2**20  # of pictures, for each tab
+
+_PAGE = """\
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; \
+script-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<title>{title} · gkviz</title>
+<style>{styles}</style>
+<body class="gk-page">
+<script type="application/json">{data}</script>
+<script type="module">{script}</script>
+"""
+
+
+def picture_file(
+    subject: Subject, tab: str, step: int, look: Look, format: str, areas: Mapping[str, int] | None = None
+) -> bytes:
+    """In the Split tab, `areas` gives each op's area, if that is not the finished plan's."""
+    if format not in FORMATS:
+        raise not_one_of("format", format, FORMATS)
+    look = look._replace(mode="") if look.mode == "text" else look
+    shown = views.STEPPED_TABS[tab].pictures(subject, step, look)
+    grouped = (areas or subject.compilation.plan.home) if tab == "split" and not look.mode else None
+    return render(to_dot({one.title: one.picture for one in shown}, grouped), format)
+
+
+def timing_file(timings: Timings | None, format: str) -> bytes:
+    from gkviz.draw.plots import plot_times  # Matplotlib is slow to import
+
+    if timings is None or format not in ("svg", "png", "pdf"):
+        raise InputError("the Timing tab exports its chart as SVG, PNG or PDF, once the timing has run")
+    figure = plot_times(timings.kernels if timings.plans is None else timings.plans)
+    figure.savefig(file := io.BytesIO(), format=format, dpi=144)
+    return file.getvalue()
+
+
+def page(subject: Subject, state: Json) -> bytes:
+    """`state` holds the traits that the front end reads."""
+    overview = state["_overview"] | {"live": False, "first": None, "plan": split_tab.plan_json(subject, whole=True)}
+    data = json.dumps({"state": state | {"_overview": overview}, "answers": list(_answers(subject))})
+    title = html.escape(subject.compilation.program.name)
+    text = _PAGE.format(title=title, styles=bundle.styles(), data=data.replace("<", "\\u003c"), script=bundle.script("page.js"))
+    return text.encode(errors="replace")
+
+
+def _answers(subject: Subject) -> Iterator[tuple[list[Any], Any]]:
+    yield ["support"], views.QUESTIONS["support"](subject)
+    for tab, modes in (("passes", ["text"]), ("inlining", ["calls"]), ("split", ["areas"]), ("kernels", [])):
+        listing = split_tab.steps(subject, whole=True) if tab == "split" else views.listing(subject, tab)
+        yield ["listing", tab], listing
+        looks: list[Json] = [{}, *({"mode": mode} for mode in modes)]
+        wanted = [(step, look) for step in range(1 if tab == "split" else len(listing["steps"])) for look in looks]
+        room, drawn = MAX_PAGE_BYTES, set[str]()
+        subjects = (step["subjects"][0] for step in listing["steps"] if tab == "split" and step.get("subjects"))
+        # In a large graph, the steps of the split need pictures of their own neighbourhoods.
+        neighbourhoods = ((0, {"around": name}) for name in subjects if name not in drawn)
+        for step, look in (one for group in (wanted, neighbourhoods) for one in group):
+            if room > 0:
+                answer = views.view(subject, tab, step, look)
+                room -= len(json.dumps(answer))
+                drawn.update(node["name"] for one in answer["pictures"] if "mode" not in look for node in one["nodes"])
+                yield ["view", tab, step, look], answer
