@@ -13,7 +13,6 @@ from gkviz.frontends.onnx.operators.terms import sliced, stacked
 from gkviz.frontends.onnx.site import Site, term_of
 from gkviz.ir import FUNCTION, UNKNOWN, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import set_results
-from gkviz.ops.expansion import Term
 from gkviz.ops.table import axis_of, require
 
 ALWAYS_UNROLLED = 32  # turns; unrolled, a body may use the turn's number in a shape, and change its state's
@@ -51,7 +50,6 @@ def _switch(site: Site, graph: int, condition: Node, functions: Sequence[int], t
 
 
 def _loop(site: Site) -> list[Node]:
-    site.require_static_operands()
     editor, body = site.editor, site.attributes["body"]
     limit, given, *_ = [*site.operands, None, None]
     go, state = given or editor.constant(np.array(True)), list(filter(None, site.operands[2:]))
@@ -89,7 +87,7 @@ def _while(site: Site, limit: Node | None, tests: bool, start: Sequence[Node]) -
     again, *following = _read_body(site, turn, params)
     for before, after in zip(state, following, strict=True):
         supported(before.type == after.type, f"a loop whose {before.name} changes from {before.type} to {after.type}")
-    carried = site.emit([term_of(number) + 1, _term(again if tests else go).reshape(go.tensor.shape)], turn)
+    carried = site.emit([term_of(number) + 1, term_of(again if tests else go).reshape(go.tensor.shape)], turn)
     editor.set_output(turn, editor.call(turn, [header, *(x.id for x in (*carried, *following))], result, **site.fields))
     set_results(editor, leave, state)
 
@@ -103,7 +101,6 @@ def _while(site: Site, limit: Node | None, tests: bool, start: Sequence[Node]) -
 
 
 def _scan(site: Site) -> list[Node]:
-    site.require_static_operands()
     operands, attributes = list(filter(None, site.operands)), site.attributes
     count = attributes["num_scan_inputs"]
     require(0 < count <= len(operands), f"it cannot scan {count} of {len(operands)} inputs")
@@ -136,13 +133,7 @@ def _read_body(site: Site, graph: int, arguments: Sequence[Node]) -> list[Node]:
 
 
 def _stack(site: Site, items: Sequence[Node], axis: int) -> Node:
-    terms = list(map(_term, items))
-    return site.emit([stacked(terms, axis_of(axis, len(terms[0].shape) + 1))])[0]
-
-
-def _term(result: Node) -> Term:
-    supported(isinstance(result.type, TensorType) and result.type.static, f"a body that gives a {result.type}")
-    return term_of(result)
+    return site.emit([stacked(list(map(term_of, items)), axis)])[0]
 
 
 READERS: dict[str, Callable[[Site], list[Node]]] = {"If": _if, "Loop": _loop, "Scan": _scan}

@@ -9,7 +9,7 @@ from typing import Any
 
 from onnx import AttributeProto, GraphProto, NodeProto, OperatorSetIdProto, TypeProto, ValueInfoProto
 
-from gkviz.frontends.onnx import control_flow, functions, opaque
+from gkviz.frontends.onnx import control_flow, functions, opaque, sequences
 from gkviz.frontends.onnx.builder import Builder
 from gkviz.frontends.onnx.model import Model
 from gkviz.frontends.onnx.operators import FROM_SCHEMA, LOWERINGS, Refused
@@ -20,7 +20,8 @@ from gkviz.ops.meaning import MALFORMED
 
 MAX_DEPTH = 50  # of functions, branches and loops inside each other
 
-CLAIMED = frozenset([*LOWERINGS, *FROM_SCHEMA, *control_flow.READERS])
+_READERS = control_flow.READERS | sequences.READERS
+CLAIMED = frozenset([*LOWERINGS, *FROM_SCHEMA, *_READERS])
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,8 @@ class Reader:
         if domain_of(proto) or proto.op_type not in CLAIMED:
             raise Refused(f"gkviz has no definition of the ONNX operator {site.operator}")
         site.check()
-        if proto.op_type in control_flow.READERS:
-            return site.named(control_flow.READERS[proto.op_type](site))
+        if proto.op_type in _READERS:
+            return site.named(_READERS[proto.op_type](site))
         site.require_static_operands()
         if proto.op_type in FROM_SCHEMA:
             return functions.call_standard(site)

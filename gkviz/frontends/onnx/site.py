@@ -29,6 +29,9 @@ def domain_of(proto: NodeProto | OperatorSetIdProto) -> str:
 
 
 def term_of(node: Node) -> Term:
+    if not (isinstance(node.type, TensorType) and node.type.static):
+        raise Refused(f"the type of an operand, {node.type}, leaves its shape unknown until the model runs")
+    supported(node.tensor.dtype in ITEMSIZE, f"the dtype {node.tensor.dtype}")
     return Term(node.tensor, constant=node.value, position=node.id)
 
 
@@ -89,11 +92,8 @@ class Site:
             require(not formal_attribute.required or name in self.attributes, f"the attribute {name} is missing")
 
     def require_static_operands(self) -> None:
-        for name, operand in zip(self.proto.input, self.operands, strict=True):
-            if operand and not (isinstance(operand.type, TensorType) and operand.type.static):
-                raise Refused(f"the shape of its input {name} is not known before the model runs")
-            if operand:
-                supported(operand.tensor.dtype in ITEMSIZE, f"the dtype {operand.tensor.dtype}")
+        for operand in filter(None, self.operands):
+            term_of(operand)
 
     def term(self, position: int) -> Term | None:
         operand = self.operands[position]
@@ -101,7 +101,7 @@ class Site:
 
     def known(self, position: int) -> Array | None:
         """The value of an input that is a setting, such as a shape."""
-        if (operand := self.operands[position]) is None:
+        if position >= len(self.operands) or (operand := self.operands[position]) is None:
             return None
         if (value := self.reader.builder.value(operand)) is None:
             assert self.schema

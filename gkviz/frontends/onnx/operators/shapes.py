@@ -84,11 +84,6 @@ def size_(x: Term) -> Term:
     return constant(x.type.size, "int64")
 
 
-@lowers("Identity")
-def identity(x: Term) -> Term:
-    return x
-
-
 @lowers("Reshape")
 def reshape(x: Term, shape: Known, *, allowzero: int = 0) -> Term:
     return x.reshape([size if size or allowzero else x.shape[axis] for axis, size in enumerate(integers(shape))])
@@ -133,8 +128,8 @@ def tile(x: Term, repeats: Known) -> Term:
 
 
 @lowers("Concat")
-def concat(*parts: Term, axis: int) -> Term:
-    return joined(parts, axis)
+def concat(*operands: Term, axis: int) -> Term:
+    return joined(operands, axis)
 
 
 @lowers("Split")
@@ -143,8 +138,13 @@ def split_(x: Term, split: Known = None, *, axis: int = 0, num_outputs: int = 0,
     size = x.shape[axis]
     even = -(-size // outputs)
     lengths = integers(split) or [even] * (outputs - 1) + [size - even * (outputs - 1)]
-    fits = sum(lengths) == size and min(lengths) >= 0 and len(lengths) == (num_outputs or outputs) == outputs
-    require(fits, f"an axis of size {size} does not split into {outputs} parts of {list(lengths)}")
+    require(len(lengths) == (num_outputs or outputs) == outputs, f"its parts do not number {outputs}")
+    return parts(x, lengths, axis)
+
+
+def parts(x: Term, lengths: Sequence[int], axis: int) -> list[Term]:
+    fits = sum(lengths) == x.shape[axis] and min(lengths, default=0) >= 0
+    require(fits, f"an axis of size {x.shape[axis]} does not split into {list(lengths)}")
     ends = itertools.accumulate(lengths, initial=0)
     return [sliced(x, {axis: slice(start, stop)}) for start, stop in itertools.pairwise(ends)]
 

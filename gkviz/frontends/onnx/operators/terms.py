@@ -87,6 +87,7 @@ def joined(parts: Sequence[Term], axis: int) -> Term:
 
 
 def stacked(parts: Sequence[Term], axis: int) -> Term:
+    axis = axis_of(axis, len(parts[0].shape) + 1)
     return joined([part.reshape((*part.shape[:axis], 1, *part.shape[axis:])) for part in parts], axis)
 
 
