@@ -10,7 +10,7 @@ import scipy.special
 import gkviz
 from gkviz.ir.types import FLOATS, ITEMSIZE
 from gkviz.ops import OPS
-from gkviz.ops.elementwise import ARITHMETIC, COMPARISON, LOGIC, Elementwise
+from gkviz.ops.elementwise import ARITHMETIC, BITS, COMPARISON, LOGIC, Elementwise
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import assert_close, f32, in_one_area
 
@@ -45,7 +45,9 @@ def assert_same(actual, expected, ulps, label):
 
 def every_op(dtype):
     ops = [op for op in ELEMENTWISE if dtype in FLOATS or op.typing in (COMPARISON, LOGIC) or op.name == "Select"]
+    ops = [op for op in ops if op.typing is not BITS]
     if dtype not in FLOATS:
+        ops += [op for op in ELEMENTWISE if op.typing is BITS and not (dtype == "bool" and "Shift" in op.name)]
         arithmetic = [op for op in ELEMENTWISE if op.typing is ARITHMETIC]
         ops += [op for op in arithmetic if dtype != "bool" or op.name in ("Add", "Mul", "Maximum", "Minimum")]
     a, b = (np.array(column, dtype) for column in zip(*itertools.product(awkward(dtype), repeat=2), strict=True))

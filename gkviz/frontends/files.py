@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -15,11 +15,26 @@ from gkviz.ir.errors import MAX_TEXT_BYTES, LineError
 from gkviz.program import Program
 
 
-def load(path: str | os.PathLike[str]) -> Program:
-    """Read a MindSpore `.ir` dump or a composite-kernel `.json` or `.info` file."""
+def as_path(path: str | os.PathLike[str], taker: str) -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
-    file = Path(os.path.expanduser(path))  # noqa: PTH111  (it leaves an unknown user as it is)
+        raise InputError(f"{taker} takes a path, not a {type(path).__name__}")
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (it leaves an unknown user as it is)
+
+
+def load(path: str | os.PathLike[str], sizes: Mapping[str, int] | None = None) -> Program:
+    """Read a MindSpore `.ir` dump, a composite-kernel `.json` or `.info` file, or an `.onnx` model.
+
+    `sizes` gives a number to each of an ONNX model's symbolic dimensions.
+    """
+    file = as_path(path, "load")
+    if os.path.isdir(file):  # noqa: PTH112  (it takes any name, however long)
+        raise InputError(f"{file}: this is a folder; open it with gkviz.load_folder or gkviz.explore")
+    if file.suffix.lower() == ".onnx":
+        from gkviz.frontends.onnx import read_onnx  # it needs an optional package
+
+        return read_onnx(file, sizes)
+    if sizes is not None:
+        raise InputError(f"{file}: only an ONNX model takes sizes; this file's graph gives its own")
     text = read_text(file)
     try:
         return read(text, file.stem)

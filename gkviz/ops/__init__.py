@@ -1,6 +1,25 @@
 """What each operator means. Importing a module of definitions enters them in the table."""
 
-from gkviz.ops import elementwise, expanded, indexing, library, reductions, views, windows  # noqa: F401
+from gkviz.ops import (  # noqa: F401
+    activations,
+    arithmetic,
+    elementwise,
+    fills,
+    indexing,
+    layers,
+    layout,
+    library,
+    losses,
+    norms,
+    optimisers,
+    ordering,
+    padding,
+    reductions,
+    selection,
+    views,
+    window_gradients,
+    windows,
+)
 from gkviz.ops.table import OPS, Op, Unsupported, lookup
 
 __all__ = ["OPS", "Op", "Unsupported", "lookup"]

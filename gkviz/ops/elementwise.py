@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,11 @@ def _floating(dtype: str) -> str:
     return dtype if dtype in FLOATS else "float64"
 
 
+def _integral(dtypes: Sequence[str]) -> str:
+    require((dtype := promoted(dtypes)) not in FLOATS, "it works on the bits of integers, and not on floats")
+    return dtype
+
+
 class Typing(NamedTuple):
     """An op's result dtype, and the dtypes that its operands are converted to, given that result."""
 
@@ -34,6 +40,7 @@ class Typing(NamedTuple):
 ARITHMETIC = Typing(promoted, lambda given, result: [result] * len(given))
 FLOATING = Typing(lambda given: _floating(promoted(given)), lambda given, result: [_floating(result)] * len(given))
 COMPARISON = Typing(lambda given: "bool", lambda given, result: [promoted(given)] * len(given))
+BITS = Typing(_integral, lambda given, result: [promoted(given)] * len(given))
 LOGIC = Typing(lambda given: "bool", lambda given, result: ["bool"] * len(given))
 
 
@@ -186,6 +193,23 @@ def _power(a: Expr, b: Expr) -> Expr:
     return select((b < 0) & _abs(a).differs(1), 0, result) if a.is_signed else result
 
 
+def _logarithm(base: int) -> Callable[[Expr], Expr]:
+    """It divides in float64, so that a power of the base gives a whole float32."""
+    return lambda x: call("log", cast(x, "float64")) / math.log(base)
+
+
+def _shift(direction: str) -> Callable[[Expr, Expr], Expr]:
+    """Hardware wraps the count around. In NumPy a count past the width, or a negative one, shifts every bit out."""
+
+    def formula(a: Expr, b: Expr) -> Expr:
+        require(a.dtype != "bool", "booleans cannot be shifted")
+        last = 8 * ITEMSIZE[a.dtype] - 1
+        emptied = a >> last if a.is_signed and direction == "shr" else 0
+        return select((b & last).equals(b), Expr(direction, a.dtype, (a, b & last)), emptied)
+
+    return formula
+
+
 def _test(floats: Callable[[Expr], Expr], otherwise: bool) -> Callable[[Expr], Expr]:
     return lambda x: floats(x) if x.is_float else constant(otherwise, "bool")
 
@@ -198,11 +222,15 @@ def _sum_of(*terms: Any) -> Any:
     return functools.reduce(operator.add, terms)
 
 
+def dtype_of(setting: Any) -> str:
+    dtype = TYPE_NUMBERS.get(setting, setting)
+    require(isinstance(dtype, str), "the dtype of its result is not given")
+    return str(dtype)
+
+
 def _cast_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     target = declared(result)
-    dtype = target.dtype if target else TYPE_NUMBERS.get(attrs["dst_type"], attrs["dst_type"])
-    require(isinstance(dtype, str), "the dtype to cast to is not given")
-    return {"dst_type": dtype}
+    return {"dst_type": target.dtype if target else dtype_of(attrs["dst_type"])}
 
 
 def _assign_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
@@ -217,15 +245,28 @@ def _assign_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 # MindSpore's numbers for dtypes, which later versions pass as operands.
 TYPE_NUMBERS = dict(enumerate(["bool", "int64", "int8", "int16", "int32", "int64", "uint64", "uint8"], 30))
+TYPE_NUMBERS |= dict(enumerate(["uint16", "uint32", "uint64"], 38))
 TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42))
 
 _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
 _define("Mul", np.multiply, operator.mul, "Muls")
 _define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,), work=4)
-_define("FloorDiv", np.floor_divide, _floor_divide, positive=(1,), work=20)
-_define("FloorMod", np.remainder, _floor_remainder, positive=(1,), work=20, wraps=True)
-_define("Mod", np.fmod, _truncated_remainder, positive=(1,), work=20, wraps=True)
+_define("FloorDiv", np.floor_divide, _floor_divide, "FloorDivScalar", positive=(1,), work=20)
+_define(
+    "FloorMod",
+    np.remainder,
+    _floor_remainder,
+    "RemainderTensorTensor",
+    "RemainderTensorScalar",
+    "RemainderScalarTensor",
+    positive=(1,),
+    work=20,
+    wraps=True,
+)
+_define(
+    "Mod", np.fmod, _truncated_remainder, "TruncateMod", "FmodTensor", "FmodScalar", positive=(1,), work=20, wraps=True
+)
 _define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,), work=12)
 _define("Maximum", np.maximum, maximum)
 _define("Minimum", np.minimum, minimum)
@@ -245,6 +286,8 @@ _maths("Rint", np.rint, "rint")
 _maths("Exp", np.exp, "exp")
 _maths("Expm1", np.expm1, "expm1")
 _maths("Log", np.log, "log", positive=(0,))
+_define("Log2", np.log2, _logarithm(2), typing=FLOATING, positive=(0,), work=24)
+_define("Log10", np.log10, _logarithm(10), typing=FLOATING, positive=(0,), work=24)
 _maths("Log1p", np.log1p, "log1p", positive=(0,))
 _maths("Tanh", np.tanh, "tanh")
 _maths("Erf", _special("erf"), "erf")
@@ -254,15 +297,15 @@ _maths("Cos", np.cos, "cos", wraps=True)
 _maths("Tan", np.tan, "tan", wraps=True)
 _maths("Sinh", np.sinh, "sinh")
 _maths("Cosh", np.cosh, "cosh")
-_maths("Asin", np.arcsin, "asin", domain=(-0.9, 0.9))
-_maths("ACos", np.arccos, "acos", domain=(-0.9, 0.9))
-_maths("Atan", np.arctan, "atan")
-_maths("Atan2", np.arctan2, "atan2", wraps=True)
-_maths("Asinh", np.arcsinh, "asinh")
-_maths("Acosh", np.arccosh, "acosh", positive=(0,), domain=(1.0, 3.0))
+_maths("Asin", np.arcsin, "asin", "AsinExt", domain=(-0.9, 0.9))
+_maths("ACos", np.arccos, "acos", "AcosExt", domain=(-0.9, 0.9))
+_maths("Atan", np.arctan, "atan", "AtanExt")
+_maths("Atan2", np.arctan2, "atan2", "Atan2Ext", wraps=True)
+_maths("Asinh", np.arcsinh, "asinh", "AsinhExt")
+_maths("Acosh", np.arccosh, "acosh", "AcoshExt", positive=(0,), domain=(1.0, 3.0))
 _maths("Atanh", np.arctanh, "atanh", domain=(-0.9, 0.9))
 
-_define("Equal", np.equal, Expr.equals, typing=COMPARISON)
+_define("Equal", np.equal, Expr.equals, "EqScalar", typing=COMPARISON)
 _define("NotEqual", np.not_equal, Expr.differs, typing=COMPARISON)
 _define("Less", np.less, operator.lt, "LessScalar", typing=COMPARISON)
 _define("LessEqual", np.less_equal, operator.le, "LessEqualScalar", typing=COMPARISON)
@@ -275,6 +318,12 @@ _define("LogicalAnd", np.logical_and, operator.and_, typing=LOGIC)
 _define("LogicalOr", np.logical_or, operator.or_, typing=LOGIC)
 _define("LogicalXor", np.logical_xor, operator.xor, typing=LOGIC)
 _define("LogicalNot", np.logical_not, operator.invert, typing=LOGIC)
+_define("BitwiseAnd", np.bitwise_and, operator.and_, "BitwiseAndTensor", "BitwiseAndScalar", typing=BITS, wraps=True)
+_define("BitwiseOr", np.bitwise_or, operator.or_, "BitwiseOrTensor", "BitwiseOrScalar", typing=BITS, wraps=True)
+_define("BitwiseXor", np.bitwise_xor, operator.xor, "BitwiseXorTensor", "BitwiseXorScalar", typing=BITS, wraps=True)
+_define("Invert", np.invert, lambda x: x ^ -1, "BitwiseNot", typing=BITS)
+_define("LeftShift", np.left_shift, _shift("shl"), typing=BITS, wraps=True)
+_define("RightShift", np.right_shift, _shift("shr"), typing=BITS)
 
 _define(
     "Select",
@@ -286,7 +335,7 @@ _define(
 _define("Cast", _same, _same, settings={"dst_type": None}, normalise=_cast_settings)
 
 # A Load is a snapshot of a buffer. An Assign yields the value that it writes into its first operand.
-_define("Load", _same, _same, "Identity", "TensorMove", "StopGradient")
+_define("Load", _same, _same, "Identity", "TensorMove", "StopGradient", "Clone", "Contiguous", "Conj")
 _define(
     "Assign",
     lambda target, value: np.broadcast_to(value, np.broadcast_shapes(target.shape, value.shape)),

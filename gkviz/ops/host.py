@@ -50,8 +50,12 @@ ALIASES = {
     "make_tuple": "MakeTuple",
     "RealMakeTuple": "MakeTuple",
     "make_list": "MakeTuple",
+    "MakeList": "MakeTuple",
     "tuple_getitem": "TupleGetItem",
     "RealTupleGetItem": "TupleGetItem",
     "list_getitem": "TupleGetItem",
+    "ListGetItem": "TupleGetItem",
     "switch": "Switch",
+    "partial": "Partial",
+    "depend": "Depend",
 }

@@ -50,14 +50,23 @@ def _side_by_side(shapes: Sequence[Shape], attrs: Attrs) -> list[Shape]:
 
 def _padded_type(x: TensorType, head: Shape, tail: Shape, pad_val: float) -> TensorType:
     require(
-        min(*head, *tail) >= 0 and isinstance(pad_val, int | float), "it pads by a negative amount, or with no number"
+        min((*head, *tail), default=0) >= 0 and isinstance(pad_val, int | float),
+        "it pads by a negative amount, or with no number",
     )
     return TensorType(map(sum, zip(x.shape, head, tail, strict=True)), x.dtype)
 
 
-def _one_axis(attrs: Attrs, types: Types, result: Type) -> Attrs:
+def one_axis(attrs: Attrs, types: Types, result: Type) -> Attrs:
     require(not attrs.get("batch_dims"), "batch_dims is not supported")
     return {"axis": axis_of(attrs["axis"], len(types[0].shape))}
+
+
+def axis_length(types: Types, attrs: Attrs) -> int:
+    return types[0].shape[axis_of(attrs["axis"], len(types[0].shape))]
+
+
+def _coordinate_limit(types: Types, attrs: Attrs) -> int:
+    return min(types[0].shape[: types[1].shape[-1]])
 
 
 def _joined_type(*parts: TensorType, axis: int) -> TensorType:
@@ -97,6 +106,41 @@ def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
         places, sums = places[rank % 2 == 0], sums[rank % 2 == 0]
 
 
+def _scatter_update(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
+    updated = x.copy()
+    updated[_coordinates(x, indices)] = updates
+    return updated
+
+
+def _along(xp: Any, x: Array, indices: Array, axis: int) -> list[Array]:
+    """The coordinates in `x` of each element of `indices`, which replaces its own along `axis`."""
+    coordinates = list(xp.indices(indices.shape))
+    coordinates[axis] = _in_range(indices, x.shape[axis]).astype("int64")
+    return coordinates
+
+
+def _along_type(x: TensorType, indices: TensorType, axis: int) -> TensorType:
+    sizes = enumerate(zip(indices.shape, x.shape, strict=True))
+    require(all(size <= most or at == axis for at, (size, most) in sizes), f"{indices} is larger than {x}")
+    return TensorType(indices.shape, x.dtype)
+
+
+def _scatter_along_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    reduce = {0: "none", 1: "add"}.get(attrs["reduce"], attrs["reduce"])
+    require(reduce in ("none", "add"), f"reduce={reduce} is not supported")
+    return {**one_axis(attrs, types, result), "reduce": reduce}
+
+
+def _scatter_along_type(x: TensorType, indices: TensorType, updates: TensorType, axis: int, reduce: str) -> TensorType:
+    require(updates.shape == _along_type(x, indices, axis).shape, f"{updates} and {indices} differ in shape")
+    return x
+
+
+def _scatter_along(xp: Any, x: Array, indices: Array, updates: Array, axis: int, reduce: str) -> Array:
+    scatter = _scatter_add if reduce == "add" else _scatter_update
+    return scatter(xp, x, xp.stack(_along(xp, x, indices, axis), -1), updates)
+
+
 def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
     wanted = indices.shape[:-1] + x.shape[indices.shape[-1] :]
     require(updates.shape == wanted, f"its updates are a {updates}, and should have the shape {list(wanted)}")
@@ -127,7 +171,7 @@ Join(
     corners=_side_by_side,
     arity=None,
     settings={"axis": 0},
-    normalise=_one_axis,
+    normalise=one_axis,
     result=_joined_type,
     function=lambda xp, *parts, axis: xp.concatenate(parts, axis),
 )
@@ -143,24 +187,47 @@ Pick(
     arity=2,
     settings={"axis": 0, "batch_dims": 0},
     aliases={"GatherV2": None},
-    normalise=_one_axis,
-    index_limit=lambda types, attrs: types[0].shape[attrs["axis"]],
+    normalise=one_axis,
+    index_limit=axis_length,
     result=lambda x, indices, axis: TensorType(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype),
     function=lambda xp, x, indices, axis: xp.take(x, _in_range(indices, x.shape[axis]), axis),
 )
 Pick(
     name="GatherNd",
     arity=2,
-    index_limit=lambda types, attrs: min(types[0].shape[: types[1].shape[-1]]),
+    index_limit=_coordinate_limit,
     result=lambda x, indices: TensorType(indices.shape[:-1] + x.shape[indices.shape[-1] :], x.dtype),
     function=lambda xp, x, indices: x[_coordinates(x, indices)],
 )
 Library(
     name="TensorScatterAdd",
     arity=3,
-    index_limit=lambda types, attrs: min(types[0].shape[: types[1].shape[-1]]),
+    index_limit=_coordinate_limit,
     result=_scatter_type,
     function=_scatter_add,
+    sums=True,
+)
+Library(
+    name="TensorScatterUpdate", arity=3, index_limit=_coordinate_limit, result=_scatter_type, function=_scatter_update
+)
+Library(
+    name="GatherD",
+    arity=2,
+    settings={"axis": 0},
+    among_operands={"axis": 1},
+    normalise=one_axis,
+    index_limit=axis_length,
+    result=_along_type,
+    function=lambda xp, x, indices, axis: x[tuple(_along(xp, x, indices, axis))],
+)
+Library(
+    name="TensorScatterElements",
+    arity=3,
+    settings={"axis": 0, "reduce": "none"},
+    normalise=_scatter_along_settings,
+    index_limit=axis_length,
+    result=_scatter_along_type,
+    function=_scatter_along,
     sums=True,
 )
 Library(
@@ -177,7 +244,8 @@ Library(
     name="OneHot",
     arity=3,
     settings={"axis": -1, "depth": None},
-    among_operands=("depth", 1),
+    among_operands={"depth": 1},
+    aliases={"OneHotExt": None},
     normalise=_one_hot_settings,
     result=lambda labels, on, off, axis, depth: TensorType(
         (*labels.shape[:axis], depth, *labels.shape[axis:]), on.dtype

@@ -32,12 +32,14 @@ class Library(Op):
 
 
 def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: bool) -> TensorType:
-    require(min(len(a.shape), len(b.shape)) >= 2, "a matrix product needs operands of rank 2 or more")
-    rows, inner_a = a.shape[-2:][:: -1 if transpose_a else 1]
-    inner_b, columns = b.shape[-2:][:: -1 if transpose_b else 1]
+    """As in NumPy, a vector has no rows on the left, and no columns on the right."""
+    ranks_fit = len(a.shape) > transpose_a and len(b.shape) > transpose_b
+    require(ranks_fit, "a matrix product needs matrices, or vectors that are not transposed")
+    *rows, inner_a = a.shape[-2:][:: -1 if transpose_a else 1]
+    inner_b, *columns = b.shape[-2:][:: -1 if transpose_b else 1]
     require(inner_a == inner_b, f"the inner sizes of {a} and {b} differ")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return TensorType((*batch, rows, columns), promoted([a.dtype, b.dtype]))
+    return TensorType((*batch, *rows, *columns), promoted([a.dtype, b.dtype]))
 
 
 def _product(xp: Any, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:

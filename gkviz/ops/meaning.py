@@ -36,7 +36,8 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
     tensors = [type_ for type_ in types if isinstance(type_, TensorType)]
     require(len(tensors) == len(types), "an operand is not a tensor of a known type")
     require(
-        op.arity in (None, len(types)), f"it takes {op.arity} tensors and constant settings, not {len(types)} operands"
+        op.arity is None or op.arity - op.optional <= len(types) <= op.arity,
+        f"it takes {op.arity} tensors and constant settings, not {len(types)} operands",
     )
     for tensor in (*tensors, *tensors_in(node.type)):
         require(tensor.dtype in ITEMSIZE, f"the dtype {tensor.dtype} is not supported")

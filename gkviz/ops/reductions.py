@@ -80,9 +80,16 @@ Reduce(
     sums=True,
     aliases={"SumExt": _EXTENDED},
 )
-Reduce(name="ReduceProd", numpy=np.multiply, combine=operator.mul, identity=lambda dtype: 1, sums=True)
-Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0))
-Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1))
+Reduce(
+    name="ReduceProd",
+    numpy=np.multiply,
+    combine=operator.mul,
+    identity=lambda dtype: 1,
+    sums=True,
+    aliases={"ProdExt": _EXTENDED},
+)
+Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0), aliases={"Max": None})
+Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1), aliases={"Min": None})
 Reduce(name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True)
 for _name in ("ReduceAny", "ElemAny"):
     Reduce(name=_name, numpy=np.logical_or, combine=operator.or_, identity=lambda dtype: False, logical=True)

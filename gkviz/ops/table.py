@@ -38,18 +38,23 @@ class Op:
     work: int = 0  # about how many simple operations one element takes
     sums: bool = False  # it adds or multiplies many values, in an order that is free
     arity: int | None = 1  # None: any number of operands
+    optional: int = 0  # how many of the last operands may be left out; the setting `absent` lists any gaps
     # Attributes and their defaults, in the order in which some dialects pass them as extra operands.
     settings: Attrs = field(default_factory=dict)
-    # A setting that dumps pass between the operands instead, and its position there.
-    among_operands: tuple[str, int] | None = None
+    # Settings that dumps pass between the operands instead, and their positions there.
+    among_operands: Mapping[str, int] = field(default_factory=dict)
+    # For an op that MindSpore runs in place: each operand that it overwrites, and the result that it stores there.
+    # The op itself stays pure, and the reader adds the Assigns.
+    updates: Callable[[Attrs], Mapping[int, int]] = lambda attrs: {}
     # Other spellings, each with its own order of settings if that differs.
     aliases: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     # Brings settings to one form, given the operand types and the declared result. Doing it twice changes nothing.
     normalise: Normalise = lambda attrs, types, result: attrs
-    # For `random_inputs`: operands that must be positive, or that index the first operand.
+    # For `random_inputs`: operands that must be positive, and the bound on the one that holds indices.
     positive: tuple[int, ...] = ()
     domain: tuple[float, float] | None = None  # where its operand lies, if being positive is not enough
     index_limit: Callable[[Types, Attrs], int] | None = None
+    index_operand: int = 1
 
     def __post_init__(self) -> None:
         OPS[self.name] = self

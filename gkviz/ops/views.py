@@ -65,12 +65,13 @@ def _reshaped(shape: Shape, attrs: Attrs) -> Shape:
     return wanted
 
 
-def _reshape_like(name: str, setting: str, shape: Callable[[Shape, Any], Shape]) -> None:
+def _reshape_like(name: str, shape: Callable[[Shape, Any], Shape], *aliases: str) -> None:
     View(
         name=name,
-        settings={setting: None},
-        shape=lambda given, attrs: shape(given, attrs[setting]),
-        numpy=lambda x, attrs: x.reshape(shape(x.shape, attrs[setting])),
+        settings={"axis": None},
+        aliases=dict.fromkeys(aliases),
+        shape=lambda given, attrs: shape(given, attrs["axis"]),
+        numpy=lambda x, attrs: x.reshape(shape(x.shape, attrs["axis"])),
     )
 
 
@@ -133,7 +134,7 @@ def slice_settings(key: Sequence[Any]) -> Attrs:
     }
 
 
-def _slice_key(attrs: Attrs) -> tuple[Any, ...]:
+def slice_key(attrs: Attrs) -> tuple[Any, ...]:
     key: list[Any] = []
     for bit, (begin, end, step) in enumerate(zip(attrs["begin"], attrs["end"], attrs["strides"], strict=True)):
         no_begin, no_end, ellipsis, new_axis, shrink = (attrs[mask] >> bit & 1 for mask in _MASKS)
@@ -142,16 +143,21 @@ def _slice_key(attrs: Attrs) -> tuple[Any, ...]:
     return tuple(key)
 
 
+def per_axis(key: Sequence[Any], rank: int) -> list[Any]:
+    """A basic index with its `...`, written or implied, spelled out."""
+    items = list(key)
+    rest = [slice(None)] * (rank - sum(item is not None and item is not ... for item in items))
+    gap = items.index(...) if ... in items else len(items)
+    items[gap : gap + 1] = rest
+    return items
+
+
 def _sliced(key: Callable[[Shape, Attrs], tuple[Any, ...]]) -> dict[str, Any]:
     """The three rules of a view that NumPy would write as `x[key]`."""
 
     def source(at: Coordinates, shape: Shape, attrs: Attrs) -> Coordinates:
-        items = list(key(shape, attrs))
-        rest = [slice(None)] * (len(shape) - sum(item is not None and item is not ... for item in items))
-        gap = items.index(...) if ... in items else len(items)
-        items[gap : gap + 1] = rest
         outer, sizes, inner = iter(at), iter(shape), []
-        for item in items:
+        for item in per_axis(key(shape, attrs), len(shape)):
             if item is None:
                 next(outer)
             elif isinstance(item, slice):
@@ -176,16 +182,18 @@ def _as_tuples(*names: str) -> Normalise:
 
 View(
     name="Reshape",
+    aliases=dict.fromkeys(["View", "FlattenGrad"]),
     settings={"shape": None},
     normalise=_target_shape(_fill_in),
     shape=_reshaped,
     numpy=lambda x, attrs: x.reshape(attrs["shape"]),
 )
-_reshape_like("Squeeze", "axis", _squeezed)
-_reshape_like("ExpandDims", "axis", _expanded)
-_reshape_like("Flatten", "axis", lambda shape, _: (shape[0], math.prod(shape[1:])))
+_reshape_like("Squeeze", _squeezed)
+_reshape_like("ExpandDims", _expanded, "ExpandDimsView")
+_reshape_like("Flatten", lambda shape, _: (shape[0], math.prod(shape[1:])))
 View(
     name="BroadcastTo",
+    aliases=dict.fromkeys(["BroadcastToView", "DynamicBroadcastTo"]),
     settings={"shape": None},
     normalise=_target_shape(_keep_where_negative),
     shape=_broadcast,
@@ -202,6 +210,7 @@ View(
 )
 View(
     name="Transpose",
+    aliases={"TransposeView": None},
     settings={"perm": None},
     normalise=_permutation,
     shape=lambda shape, attrs: tuple(shape[axis] for axis in attrs["perm"]),
@@ -212,7 +221,7 @@ View(
     name="StridedSlice",
     settings={"begin": None, "end": None, "strides": None} | dict.fromkeys(_MASKS, 0),
     normalise=_as_tuples("begin", "end", "strides"),
-    **_sliced(lambda shape, attrs: _slice_key(attrs)),
+    **_sliced(lambda shape, attrs: slice_key(attrs)),
 )
 View(
     name="UnPadAkg",

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.types import FLOATS, Array, Shape
+from gkviz.ops.expansion import Term, expands
 from gkviz.ops.library import Library
 from gkviz.ops.table import Types, integers, require
 
@@ -42,12 +43,13 @@ def _output_sizes(image: Shape, window: Shape, stride: Shape, dilation: Shape, p
     return tuple((padded[i] - (window[i] - 1) * dilation[i] - 1) // stride[i] + 1 for i in (0, 1))
 
 
-def _taps(
+def taps(
     xp: Any, x: Array, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape, fill: float
 ) -> Iterator[Array]:
-    """For each position in the window, what it sees from every output pixel."""
+    """For each position in the window, a view of what it sees from every output pixel."""
     height, width = _output_sizes(x.shape[2:], window, stride, dilation, pad_list)
-    x = xp.pad(x, ((0, 0), (0, 0), pad_list[:2], pad_list[2:]), constant_values=fill)
+    if any(pad_list):
+        x = xp.pad(x, ((0, 0), (0, 0), pad_list[:2], pad_list[2:]), constant_values=fill)
     for i, j in itertools.product(*map(range, window)):
         yield x[:, :, i * dilation[0] :: stride[0], j * dilation[1] :: stride[1]][:, :, :height, :width]
 
@@ -76,12 +78,17 @@ def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
     return _image_type(image[0], filters[0], sizes, attrs["format"], x.dtype)
 
 
+def columns(xp: Any, x: Array, window: Shape, attrs: Attrs) -> Array:
+    """For each image and group, a matrix with a column of all that one output pixel sees."""
+    seen = xp.stack(list(taps(xp, x, window, attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2)
+    return seen.reshape(len(x), attrs["group"], math.prod(seen.shape[1:3]) // attrs["group"], math.prod(seen.shape[3:]))
+
+
 def _convolve(xp: Any, x: Array, w: Array, **attrs: Any) -> Array:
     if attrs["format"] == "NHWC":
         x, w = x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2)
-    taps = xp.stack(list(_taps(xp, x, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2)
-    groups, depth, sizes = attrs["group"], math.prod(w.shape[1:]), taps.shape[3:]
-    y = xp.matmul(w.reshape(groups, -1, depth), taps.reshape(len(x), groups, depth, math.prod(sizes)))
+    sizes = _output_sizes(x.shape[2:], w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
+    y = xp.matmul(w.reshape(attrs["group"], -1, math.prod(w.shape[1:])), columns(xp, x, w.shape[2:], attrs))
     y = y.reshape(len(x), len(w), *sizes)
     return y.transpose(0, 2, 3, 1) if attrs["format"] == "NHWC" else y
 
@@ -100,14 +107,24 @@ def _pool_type(x: TensorType, kernel_size: Shape, strides: Shape, pad_list: Shap
     )
 
 
-def _max_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
+def _candidates(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
     least = -np.inf if x.dtype.name in FLOATS else np.iinfo(x.dtype).min
-    return xp.stack(list(_taps(xp, x, kernel_size, strides, (1, 1), pad_list, least))).max(0)
+    return xp.stack(list(taps(xp, x, kernel_size, strides, (1, 1), pad_list, least)))
+
+
+def coverage(xp: Any, image: Shape, window: Shape, stride: Shape, pad_list: Shape, dtype: Any) -> Array:
+    """How many pixels of the image each window holds. An average leaves the padding out."""
+    return sum(taps(xp, xp.ones((1, 1, *image), dtype), window, stride, (1, 1), pad_list, 0))
 
 
 def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
-    total, count = (sum(_taps(xp, y, kernel_size, strides, (1, 1), pad_list, 0)) for y in (x, xp.ones_like(x[:1, :1])))
-    return total / count
+    total = sum(taps(xp, x, kernel_size, strides, (1, 1), pad_list, 0))
+    return total / coverage(xp, x.shape[2:], kernel_size, strides, pad_list, x.dtype)
+
+
+def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, sums: bool = False) -> None:
+    settings = {"kernel_size": 1, "strides": 1, "pad_mode": "valid", "format": "NCHW"}
+    Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, sums=sums)
 
 
 Library(
@@ -127,12 +144,23 @@ Library(
     function=_convolve,
     sums=True,
 )
-for _name, _function in (("MaxPool", _max_pool), ("AvgPool", _average_pool)):
-    Library(
-        name=_name,
-        settings={"kernel_size": 1, "strides": 1, "pad_mode": "valid", "format": "NCHW"},
-        normalise=_pool_settings,
-        result=_pool_type,
-        function=_function,
-        sums=_name == "AvgPool",
-    )
+_pool("AvgPool", _average_pool, sums=True)
+_pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0))
+# The first position in each window that holds its largest value.
+_pool(
+    "MaxPoolWinner",
+    lambda xp, x, **attrs: _candidates(xp, x, **attrs).argmax(0),
+    lambda x, **attrs: TensorType(_pool_type(x, **attrs).shape, "int32"),
+)
+
+
+def adaptive_blocks(shape: Shape, output_size: Any) -> Shape:
+    """`shape` with its last two axes each split into windows, and the pixels of a window."""
+    pairs = [(size if count == -1 else count, size) for count, size in zip(_pair(output_size), shape[-2:], strict=True)]
+    require(not any(size % count for count, size in pairs), "its output size does not divide the image's")
+    return (*shape[:-2], *(length for count, size in pairs for length in (count, size // count)))
+
+
+@expands("AdaptiveAvgPool2D", "AdaptiveAvgPool2DExt")
+def adaptive_average_pool(x: Term, output_size: Any) -> Term:
+    return x.reshape(adaptive_blocks(x.shape, output_size)).mean([-3, -1], keep_dims=False)

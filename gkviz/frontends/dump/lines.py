@@ -131,7 +131,8 @@ def _groups(lines: Iterator[tuple[int, str]], block: Block, last_line: int) -> l
 
 def _statement(group: list[tuple[int, str]]) -> Statement:
     number, text = group[0]
-    type_line, source = None, None
+    type_lines: list[tuple[int, str]] = []
+    source = None
     for line_number, line in group[1:]:
         note = line.lstrip()
         if note.startswith("#"):
@@ -139,12 +140,14 @@ def _statement(group: list[tuple[int, str]]) -> Statement:
             if (found := _SOURCE.fullmatch(note)) and not (source and "site-packages" in found[1]):
                 source = Source(found[1], int(found[2]), found[3].strip())
         elif note.startswith(": "):
-            type_line = type_line or (line_number, note)
+            type_lines.append((line_number, note))
+        elif type_lines:  # a tuple's type can quote a tensor literal too
+            type_lines[-1] = (type_lines[-1][0], type_lines[-1][1] + line)
         else:
             text += "\n" + line  # a tensor literal of rank 2 or more
     operand_types: tuple[Type, ...] = ()
     results: tuple[Type, ...] = ()
-    if type_line:
+    for type_line in type_lines[:1]:
         with at_line(type_line[0]):
             given, _, made = type_line[1][3:-1].partition(") -> (")
             operand_types, results = values.types(given), values.types(made)

@@ -156,12 +156,12 @@ def _type(head: str, shape: str = "NoShape") -> Type:
         sizes = [int(size) for size in split(shape[1:-1])]
         dtype, _, layout = inside.partition(":")
         return TensorType(sizes, _dtype(dtype), unescaped(layout)) if min(sizes, default=0) >= -1 else UNKNOWN
-    if kind in ("Tuple", "List") and shape.startswith(("TupleShape(", "ListShape(")):
+    if kind in ("Tuple", "List") and (listed := re.fullmatch(r"(?:Tuple|List)Shape.(.*).", shape)):
         heads: list[str] = []
         for item in split(inside):
             repeated = re.fullmatch(r"(.*)\*(\d+)", item)
             heads += [repeated[1]] * min(int(repeated[2]), MAX_NODES) if repeated else [item]
-        shapes = split(shape.partition("(")[2][:-1])
+        shapes = split(listed[1])
         return TupleType(tuple(map(_type, heads, shapes))) if len(heads) == len(shapes) else UNKNOWN
     if kind in ("Tensor", "Tuple", "List"):  # Lite prints no shape for a tuple
         return UNKNOWN

@@ -23,13 +23,8 @@ def _ufunc(op: str) -> Callable[..., Tensor]:
     return lambda first, *others: first.then(op, *others)
 
 
-def _on_booleans(op: str) -> Callable[..., Tensor]:
-    def traced(first: Tensor, *others: Tensor) -> Tensor:
-        if first.dtype != bool:
-            raise refusal("bitwise operators can be traced on booleans only")
-        return first.then(op, *others)
-
-    return traced
+def _bitwise(on_booleans: str, on_integers: str) -> Callable[..., Tensor]:
+    return lambda first, *others: first.then(on_booleans if first.dtype == bool else on_integers, *others)
 
 
 def _matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -52,10 +47,10 @@ UFUNCS.update(
     }
 )
 UFUNCS.update(
-    bitwise_and=_on_booleans("LogicalAnd"),
-    bitwise_or=_on_booleans("LogicalOr"),
-    bitwise_xor=_on_booleans("LogicalXor"),
-    invert=_on_booleans("LogicalNot"),
+    bitwise_and=_bitwise("LogicalAnd", "BitwiseAnd"),
+    bitwise_or=_bitwise("LogicalOr", "BitwiseOr"),
+    bitwise_xor=_bitwise("LogicalXor", "BitwiseXor"),
+    invert=_bitwise("LogicalNot", "Invert"),
     fabs=_ufunc("Abs"),
     expit=_ufunc("Sigmoid"),
     positive=Tensor.copy,

@@ -1,0 +1,180 @@
+"""Arithmetic that takes a few steps, and the gradients of the elementary functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gkviz.ir.types import FLOATS
+from gkviz.ops import reductions
+from gkviz.ops.expansion import Term, expands, where
+from gkviz.ops.table import require
+
+
+@expands("ReduceMean", aliases={"MeanExt": ("axis", "keep_dims", "dtype")}, normalise=reductions.normalise_axes)
+def reduce_mean(x: Term, axis: Any = None, keep_dims: bool = False) -> Term:
+    return x.mean(axis, keep_dims)
+
+
+@expands("SquareSumAll")
+def square_sum_all(x: Term, y: Term) -> tuple[Term, Term]:
+    return (x * x).sum_to(()), (y * y).sum_to(())
+
+
+def _scaled(x: Term, alpha: float) -> Term:
+    return x if alpha == 1 else x * alpha
+
+
+@expands("AddExt")
+def add_ext(x: Term, y: Term, alpha: float = 1) -> Term:
+    return x + _scaled(y, alpha)
+
+
+@expands("SubExt")
+def sub_ext(x: Term, y: Term, alpha: float = 1) -> Term:
+    return x - _scaled(y, alpha)
+
+
+@expands("AddScalar")
+def add_scalar(x: Term, y: Term, alpha: float = 1) -> Term:
+    return add_ext(x, x.adopt(y), alpha)
+
+
+@expands("SubScalar")
+def sub_scalar(x: Term, y: Term, alpha: float = 1) -> Term:
+    return sub_ext(x, x.adopt(y), alpha)
+
+
+@expands("Addcmul", "AddcmulExt")
+def add_product(x: Term, a: Term, b: Term, value: Term) -> Term:
+    return x + a * b * x.adopt(value)
+
+
+@expands("Addcdiv", "AddcdivExt", positive=(2,))
+def add_quotient(x: Term, a: Term, b: Term, value: Term) -> Term:
+    return x + a / b * x.adopt(value)
+
+
+@expands("Lerp", "LerpScalar")
+def lerp(start: Term, end: Term, weight: Term) -> Term:
+    return start + (end - start) * start.adopt(weight)
+
+
+@expands("SquaredDifference")
+def squared_difference(x: Term, y: Term) -> Term:
+    difference = x - y
+    return difference * difference
+
+
+@expands("DivNoNan")
+def div_no_nan(x: Term, y: Term) -> Term:
+    return where(y.equals(0), 0, x / y)
+
+
+@expands("MulNoNan")
+def mul_no_nan(x: Term, y: Term) -> Term:
+    return where(y.equals(0), 0, x * y)
+
+
+@expands("Xdivy", positive=(1,))
+def xdivy(x: Term, y: Term) -> Term:
+    return where(x.equals(0), 0, x / y)
+
+
+@expands("Xlogy", positive=(1,))
+def xlogy(x: Term, y: Term) -> Term:
+    return where(x.equals(0), 0, x * y.then("Log"))
+
+
+@expands("LogAddExp")
+def log_add_exp(x: Term, y: Term) -> Term:
+    gap = where(x.equals(y), 0, (x - y).then("Abs"))  # two equal infinities have no difference
+    return x.then("Maximum", y) + (-gap).then("Exp").then("Log1p")
+
+
+@expands("TruncateDiv", positive=(1,))
+def truncate_div(x: Term, y: Term) -> Term:
+    return (x / y).then("Trunc")
+
+
+@expands("DivMod", "DivMods", positive=(1,))
+def div_mod(x: Term, y: Term, rounding_mode: Any = None) -> Term:
+    if rounding_mode is None:
+        return (x if x.dtype in FLOATS else x.cast("float32")) / x.adopt(y)
+    require(rounding_mode in ("trunc", 1, "floor", 2), f"rounding_mode={rounding_mode} is not supported")
+    return truncate_div(x, x.adopt(y)) if rounding_mode in ("trunc", 1) else x.then("FloorDiv", x.adopt(y))
+
+
+@expands("Round")
+def round_(x: Term, decimals: int = 0) -> Term:
+    if x.dtype not in FLOATS and decimals >= 0:
+        return x
+    if not decimals:
+        return x.then("Rint")
+    wide, scale = x if x.dtype in FLOATS else x.cast("float64"), 10.0 ** abs(decimals)
+    rounded = (wide * scale).then("Rint") / scale if decimals > 0 else (wide / scale).then("Rint") * scale
+    return rounded.cast(x.dtype)
+
+
+@expands("Clamp", "ClampScalar", "ClampTensor", "ClipByValue", widens=False)
+def clamp(x: Term, low: Term | None, high: Term | None) -> Term:
+    raised = x if low is None else x.then("Maximum", x.adopt(low))
+    return raised if high is None else raised.then("Minimum", x.adopt(high))
+
+
+def _shared_out(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:
+    return where(x_wins, dz, 0).sum_to(x.shape), where(x_wins, 0, dz).sum_to(y.shape)
+
+
+@expands("MaximumGrad")
+def maximum_grad(x: Term, y: Term, dz: Term, grad_x: bool = True, grad_y: bool = True) -> tuple[Term, Term]:
+    return _shared_out(dz, x, y, x >= y)
+
+
+@expands("MinimumGrad")
+def minimum_grad(x: Term, y: Term, dz: Term, grad_x: bool = True, grad_y: bool = True) -> tuple[Term, Term]:
+    return _shared_out(dz, x, y, x <= y)
+
+
+@expands("AbsGrad")
+def abs_grad(x: Term, dy: Term) -> Term:
+    return dy * x.then("Sign")
+
+
+@expands("SqrtGrad", positive=(0,))
+def sqrt_grad(y: Term, dy: Term) -> Term:
+    return dy / (y * 2)
+
+
+@expands("RsqrtGrad")
+def rsqrt_grad(y: Term, dy: Term) -> Term:
+    return dy * y * y * y * -0.5
+
+
+@expands("ReciprocalGrad", "InvGrad")
+def reciprocal_grad(y: Term, dy: Term) -> Term:
+    return -dy * y * y
+
+
+@expands("AsinGrad", domain=(-0.9, 0.9))
+def asin_grad(x: Term, dy: Term) -> Term:
+    return dy * (1 - x * x).then("Rsqrt")
+
+
+@expands("ACosGrad", domain=(-0.9, 0.9))
+def acos_grad(x: Term, dy: Term) -> Term:
+    return -asin_grad(x, dy)
+
+
+@expands("AtanGrad")
+def atan_grad(x: Term, dy: Term) -> Term:
+    return dy / (x * x + 1)
+
+
+@expands("AsinhGrad")
+def asinh_grad(y: Term, dy: Term) -> Term:
+    return dy / y.then("Cosh")
+
+
+@expands("AcoshGrad", positive=(0,))
+def acosh_grad(y: Term, dy: Term) -> Term:
+    return dy / y.then("Sinh")

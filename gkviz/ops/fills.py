@@ -1,0 +1,84 @@
+"""Ops that make a tensor from a number or a count."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.types import Shape
+from gkviz.ops.elementwise import dtype_of
+from gkviz.ops.expansion import Term, applied, expands, number
+from gkviz.ops.library import Library
+from gkviz.ops.table import Types, declared, integers, require
+
+
+def _range_length(start: float, limit: float, delta: float) -> int:
+    return max(math.ceil((limit - start) / delta), 0)
+
+
+def _range_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    start, limit, delta = (np.asarray(attrs[name]).item() for name in ("start", "limit", "delta"))
+    target = declared(result)
+    dtype = target.dtype if target else dtype_of(attrs["dtype"])
+    return {"start": start, "limit": limit, "delta": delta, "dtype": dtype}
+
+
+Library(
+    name="Range",
+    arity=0,
+    settings={"start": 0, "limit": None, "delta": 1, "dtype": "int64"},
+    aliases={"Arange": None},
+    normalise=_range_settings,
+    result=lambda dtype, **span: TensorType((_range_length(**span),), dtype),
+    function=lambda xp, dtype, **span: xp.arange(_range_length(**span)) * span["delta"] + span["start"],
+)
+
+
+def positions(shape: Shape, axis: int) -> Term:
+    """Each element's coordinate along `axis`, ready to broadcast to `shape`."""
+    counted = applied("Range", limit=shape[axis], dtype="int32" if shape[axis] < 2**31 else "int64")
+    return counted.reshape((shape[axis], *[1] * (len(shape) - 1 - axis % len(shape))))
+
+
+def diagonals(shape: Shape) -> Term:
+    """How far above the main diagonal each element of a matrix lies."""
+    return positions(shape, -1) - positions(shape, -2)
+
+
+@expands("FillV2", aliases=dict.fromkeys(["FillScalar", "FillTensor"], ("dtype",)), widens=False)
+def fill_v2(shape: Any, value: Term) -> Term:
+    require(shape is not None, "its shape is not a constant")
+    return value.reshape(()).broadcast(integers(shape))
+
+
+@expands("Fill")
+def fill(dtype: Any, shape: Any, value: float) -> Term:
+    return fill_v2(shape, number(value, dtype_of(dtype or "float32")))
+
+
+@expands("Zeros")
+def zeros(shape: Any, dtype: Any = None) -> Term:
+    return fill(dtype, shape, 0)
+
+
+@expands("Ones")
+def ones(shape: Any, dtype: Any = None) -> Term:
+    return fill(dtype, shape, 1)
+
+
+@expands("ZerosLike", aliases={"ZerosLikeExt": ("dtype",)}, widens=False)
+def zeros_like(x: Term) -> Term:
+    return zeros(x.shape, x.dtype)
+
+
+@expands("OnesLike", aliases={"OnesLikeExt": ("dtype",)}, widens=False)
+def ones_like(x: Term) -> Term:
+    return ones(x.shape, x.dtype)
+
+
+@expands("Eye")
+def eye(n: int, m: int, dtype: Any = None) -> Term:
+    return diagonals((n, m)).equals(0).cast(dtype_of(dtype or "float32"))

@@ -1,0 +1,117 @@
+"""Ops that cut, join and reorder tensors. Each expands into views and joins."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from gkviz.ir.types import Shape
+from gkviz.ops.expansion import Term, expands
+from gkviz.ops.table import axis_of, integers, require
+
+MAX_PARTS = 10_000
+
+
+def concatenate(parts: Sequence[Term], axis: int) -> Term:
+    first, *others = [part for part in parts if part.shape[axis]] or parts[:1]
+    return first.then("Concat", *others, axis=axis) if others else first
+
+
+def _part_count(count: int) -> int:
+    require(0 < count <= MAX_PARTS, f"it makes {count:,} parts, and can make from 1 to {MAX_PARTS:,}")
+    return count
+
+
+@expands("Stack", "Pack", "StackExt", widens=False)
+def stack(*parts: Term, axis: int = 0) -> Term:
+    axis = axis_of(axis, parts[0].rank + 1)
+    return concatenate([part.then("ExpandDims", axis=axis) for part in parts], axis)
+
+
+@expands("Unstack", "Unpack", "UnstackExtView", widens=False)
+def unstack(x: Term, axis: int = 0) -> tuple[Term, ...]:
+    return tuple(select(x, axis, index) for index in range(_part_count(x.shape[x.axis(axis)])))
+
+
+@expands("SplitWithSize", "SplitWithSizeView", "SplitV", widens=False)
+def split_with_size(x: Term, size_splits: Any, split_dim: int = 0) -> tuple[Term, ...]:
+    axis, given = x.axis(split_dim), integers(size_splits)
+    sizes = [x.shape[axis] - sum(given) - 1 if size == -1 else size for size in given]
+    require(sum(sizes) == x.shape[axis] and min(sizes) >= 0, f"{list(given)} does not add up to {x.shape[axis]}")
+    return tuple(x.along(axis, slice(*ends)) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+
+
+@expands("Split", widens=False)
+def split(x: Term, axis: int = 0, output_num: int = 1) -> tuple[Term, ...]:
+    return split_with_size(x, [x.shape[x.axis(axis)] // output_num] * _part_count(output_num), axis)
+
+
+@expands("SplitTensor", "SplitTensorView", widens=False)
+def split_tensor(x: Term, split_size: int, dim: int = 0) -> tuple[Term, ...]:
+    starts = range(0, x.shape[x.axis(dim)], split_size)
+    _part_count(len(starts))
+    return tuple(slice_ext(x, dim, start, start + split_size) for start in starts)
+
+
+@expands("Chunk", "ChunkView", widens=False)
+def chunk(x: Term, chunks: int, dim: int = 0) -> tuple[Term, ...]:
+    return split_tensor(x, math.ceil(x.shape[x.axis(dim)] / chunks), dim)
+
+
+def window(shape: Shape, begin: Any, size: Any) -> list[slice]:
+    """The block of `size` at `begin`. A size of -1 runs to the end."""
+    triples = zip(integers(begin), integers(size), shape, strict=True)
+    spans = [slice(start, most if length == -1 else start + length) for start, length, most in triples]
+    inside = all(0 <= span.start <= span.stop <= most for span, most in zip(spans, shape, strict=True))
+    require(inside, f"the slice does not lie inside {list(shape)}")
+    return spans
+
+
+@expands("Slice", widens=False)
+def slice_(x: Term, begin: Any, size: Any) -> Term:
+    return x[window(x.shape, begin, size)]
+
+
+@expands("SliceExt", "SliceExtView", widens=False)
+def slice_ext(x: Term, dim: int, start: int, end: int, step: int = 1) -> Term:
+    return x.along(x.axis(dim), slice(start, end, step))
+
+
+@expands("Narrow", "NarrowView", widens=False)
+def narrow(x: Term, dim: int, start: int, length: int) -> Term:
+    start += x.shape[x.axis(dim)] * (start < 0)
+    return slice_ext(x, dim, start, start + length)
+
+
+@expands("SelectExt", "SelectExtView", widens=False)
+def select(x: Term, dim: int, index: int) -> Term:
+    return x.along(x.axis(dim), int(index))
+
+
+@expands("ReverseV2", widens=False)
+def reverse(x: Term, axis: Any) -> Term:
+    return x[[slice(None, None, -1 if one in x.axes(axis) else 1) for one in range(x.rank)]]
+
+
+@expands("Roll", widens=False)
+def roll(x: Term, shift: Any, axis: Any = None) -> Term:
+    rolled = x if integers(axis) else x.reshape((x.type.size,))
+    for steps, one in zip(integers(shift), x.axes(axis) or [0], strict=True):
+        cut = -steps % max(rolled.shape[one], 1)
+        rolled = concatenate([rolled.along(one, slice(cut, None)), rolled.along(one, slice(cut))], one)
+    return rolled.reshape(x.shape)
+
+
+@expands("TransposeExt", "TransposeExtView", widens=False)
+def swap_axes(x: Term, dim0: int, dim1: int) -> Term:
+    swapped = {x.axis(dim0): x.axis(dim1), x.axis(dim1): x.axis(dim0)}
+    return x.then("Transpose", perm=[swapped.get(axis, axis) for axis in range(x.rank)])
+
+
+@expands("FlattenExt", widens=False)
+def flatten(x: Term, start_dim: int = 0, end_dim: int = -1) -> Term:
+    shape = x.shape or (1,)
+    start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
+    return x.reshape((*shape[:start], math.prod(shape[start:end]), *shape[end:]))
