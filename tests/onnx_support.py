@@ -9,18 +9,13 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import gkviz
-from gkviz.frontends.onnx import read_onnx
 from tests.support import assert_close
-
-
-def load(path, sizes=None):
-    return read_onnx(Path(path), sizes)
 
 
 def read(model, sizes=None):
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, path := Path(folder, "model.onnx"))
-        return load(path, sizes)
+        return gkviz.load(path, sizes)
 
 
 def value(name, shape=None, dtype="float32"):

@@ -11,7 +11,7 @@ from onnx import AttributeProto, helper, numpy_helper
 
 import gkviz
 from gkviz import InputError, TensorType
-from tests.onnx_support import assert_matches_onnx_runtime, graph, load, model, node, ops, opsets, read, value
+from tests.onnx_support import assert_matches_onnx_runtime, graph, model, node, ops, opsets, read, value
 from tests.support import ROOT, assert_close, f32, need
 
 MODELS = ROOT / "tests/onnx_models"
@@ -101,7 +101,11 @@ def test_a_model_is_made_again_at_other_sizes_without_its_file():
 
 
 def test_layers_become_the_ops_that_the_expander_expands():
-    nodes = [node("LayerNormalization", "x g", "n"), node("Gelu", "n", "a", approximate="tanh"), node("Softmax", "a", "y")]
+    nodes = [
+        node("LayerNormalization", "x g", "n"),
+        node("Gelu", "n", "a", approximate="tanh"),
+        node("Softmax", "a", "y"),
+    ]
     program = read(model(nodes, [value("x", (2, 4)), value("g", (4,))], ["y"], opset=20))
     decisions = gkviz.compile(program).decisions
     assert ops(program) == ["LayerNorm", "TupleGetItem", "GeLU", "Softmax"]
@@ -160,7 +164,9 @@ def call(name, inputs, outputs, **attributes):
 def test_a_function_is_a_subgraph_that_the_inliner_decides_on():
     leaky = node("LeakyRelu", "s", "y")
     leaky.attribute.append(AttributeProto(name="alpha", ref_attr_name="slope", type=AttributeProto.FLOAT))
-    block = function("Block", "a b", "y s", [node("Add", "a b", "s"), leaky], attribute_protos=[helper.make_attribute("slope", 0.5)])
+    block = function(
+        "Block", "a b", "y s", [node("Add", "a b", "s"), leaky], attribute_protos=[helper.make_attribute("slope", 0.5)]
+    )
     calls = [call("Block", "x x", "p q"), call("Block", "p q", "r t"), call("Block", "r t", "y z", slope=0.25)]
     source = model(calls, [value("x", (8,))], ["y", "z"], functions=[block])
     program = read(source)
@@ -190,7 +196,9 @@ def test_a_function_is_read_once_however_often_it_is_called():
 
 
 def test_a_function_that_calls_itself_is_an_error():
-    source = model([call("F", "x", "y")], [value("x", (2,))], ["y"], functions=[function("F", "a", "y", [call("F", "a", "y")])])
+    source = model(
+        [call("F", "x", "y")], [value("x", (2,))], ["y"], functions=[function("F", "a", "y", [call("F", "a", "y")])]
+    )
     with pytest.raises(InputError, match="a function calls itself"):
         read(source)
 
@@ -199,7 +207,10 @@ def test_a_function_that_calls_itself_is_an_error():
 
 
 def branching(condition, otherwise):
-    branches = {"then_branch": graph([node("Mul", "e x", "t")], [], ["t"]), "else_branch": graph([otherwise], [], ["f"])}
+    branches = {
+        "then_branch": graph([node("Mul", "e x", "t")], [], ["t"]),
+        "else_branch": graph([otherwise], [], ["f"]),
+    }
     nodes = [node("Exp", "x", "e"), node("Size", "x", "size"), node("Greater", "size zero", "filled")]
     nodes += [node("If", condition, "chosen", **branches), node("Neg", "chosen", "y")]
     return model(nodes, [value("x", (4,)), value("flag", (), "bool")], ["y"], {"zero": 0, "five": [5]})
@@ -225,7 +236,7 @@ def test_a_branch_that_does_not_fit_fails_only_if_it_is_taken():
         gkviz.evaluate(program, {"x": x, "flag": False})
 
 
-def looping(inputs, outputs, weights=None):
+def looping(inputs, outputs):
     nodes = [node("Cast", "i", "step", to=1), node("Add", "total step", "more"), node("Add", "more x", "next")]
     nodes += [node("Less", "next cap", "again"), node("Neg", "next", "seen")]
     params = [value("i", (), "int64"), value("go", (), "bool"), value("total", ())]
@@ -254,7 +265,12 @@ def test_scan_outputs_need_a_known_number_of_turns():
 def test_scan_matches_onnx_runtime():
     nodes = [node("Add", "total item", "next"), node("Mul", "next item", "seen")]
     body = graph(nodes, [value("total", (2,)), value("item", (2,))], [value("next", (2,)), value("seen", (2,))])
-    layout = {"scan_input_axes": [-1], "scan_input_directions": [1], "scan_output_axes": [1], "scan_output_directions": [1]}
+    layout = {
+        "scan_input_axes": [-1],
+        "scan_input_directions": [1],
+        "scan_output_axes": [1],
+        "scan_output_directions": [1],
+    }
     scan = node("Scan", "start x", "y all", body=body, num_scan_inputs=1, **layout)
     source = model([scan], [value("start", (2,)), value("x", (2, 5))], ["y", "all"], opset=11)
     assert_matches_onnx_runtime(source, read(source))
@@ -270,13 +286,34 @@ def test_sequences_leave_no_trace():
     ]
     source = model(nodes, [value("x", (4, 3))], ["y"], {"back": -2, "zero": 0}, opset=11)
     program = read(source)
-    assert set(ops(program)) == {"StridedSlice", "Reshape", "Concat"}
+    assert set(ops(program)) == {"StridedSlice", "Stack"}
     assert_matches_onnx_runtime(source, program)
+
+
+def test_a_sequence_grows_in_an_unrolled_loop():
+    steps = [node("SequenceAt", "parts i", "part"), node("Neg", "part", "n"), node("SequenceInsert", "done n", "more")]
+    sequences = [
+        helper.make_tensor_sequence_value_info(name, onnx.TensorProto.FLOAT, None) for name in ("done", "more")
+    ]
+    going = value("go", (), "bool")
+    body = graph(steps, [value("i", (), "int64"), going, sequences[0]], [going, sequences[1]])
+    nodes = [
+        node("SplitToSequence", "x two", "parts"),
+        node("SequenceLength", "parts", "count"),
+        node("SequenceEmpty", "", "nothing"),
+        node("Loop", "count yes nothing", "all", body=body),
+        node("ConcatFromSequence", "all", "y", axis=0),
+    ]
+    source = model(nodes, [value("x", (5, 3))], ["y"], {"two": 2, "yes": True})
+    assert_matches_onnx_runtime(source, read(source))
 
 
 def test_a_sparse_weight_is_made_dense():
     source = model([node("Add", "x w", "y")], [value("x", (2, 3))], ["y"])
-    values, places = numpy_helper.from_array(np.array([5, 7], "float32"), "w"), numpy_helper.from_array(np.array([[0, 1], [1, 2]]))
+    values, places = (
+        numpy_helper.from_array(np.array([5, 7], "float32"), "w"),
+        numpy_helper.from_array(np.array([[0, 1], [1, 2]])),
+    )
     source.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [2, 3]))
     assert read(source).defaults["w"].tolist() == [[0, 5, 0], [0, 0, 7]]
 
@@ -294,13 +331,13 @@ EXPORTED = {"transformer": {"batch": 3, "tokens": 7}, "resnet": {"batch": 2}}
 
 @pytest.mark.parametrize("name", EXPORTED)
 def test_pytorch_exports_match_onnx_runtime(name, device):
-    program = load(MODELS / f"{name}.onnx", EXPORTED[name])
+    program = gkviz.load(MODELS / f"{name}.onnx", EXPORTED[name])
     assert_matches_onnx_runtime(MODELS / f"{name}.onnx", program, device=device)
 
 
 @pytest.mark.parametrize("name", EXPORTED)
 def test_pytorch_exports_open_plan_and_save(name, tmp_path):
-    program = load(MODELS / f"{name}.onnx", EXPORTED[name])
+    program = gkviz.load(MODELS / f"{name}.onnx", EXPORTED[name])
     inputs = program.random_inputs()
     (expected,) = gkviz.evaluate(program, inputs)
     gkviz.explore(program)
@@ -310,7 +347,7 @@ def test_pytorch_exports_open_plan_and_save(name, tmp_path):
 
 
 def test_ops_keep_their_source_line_and_their_onnx_operator():
-    steps = load(MODELS / "transformer.onnx", EXPORTED["transformer"]).module.steps
+    steps = gkviz.load(MODELS / "transformer.onnx", EXPORTED["transformer"]).module.steps
     source = steps["Sigmoid_1"].source
     assert (source.file, source.text) == ("./tests/onnx_models/export.py", "return functional.silu(gate) * value")
     assert steps["LayerNorm_1"].written.op == "LayerNormalization"
@@ -324,7 +361,7 @@ def test_minilm_matches_onnx_runtime_and_opens():
     except OSError:
         path = None
     need(path, "Xenova/all-MiniLM-L6-v2 from Hugging Face")
-    program = load(path, {"batch_size": 2, "sequence_length": 16})
+    program = gkviz.load(path, {"batch_size": 2, "sequence_length": 16})
     inputs = {**program.random_inputs(), "attention_mask": (np.arange(16) < [[16], [11]]).astype("int64")}
     assert_matches_onnx_runtime(path, program, inputs)
     gkviz.explore(program)
@@ -332,11 +369,10 @@ def test_minilm_matches_onnx_runtime_and_opens():
 
 def test_onnx_is_optional():
     script = """
-import sys, pathlib, gkviz
-from gkviz.frontends.onnx import read_onnx
+import sys, gkviz
 assert "onnx" not in sys.modules
 sys.modules["onnx"] = None
-read_onnx(pathlib.Path("model.onnx"))
+gkviz.load("model.onnx")
 """
     errors = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True).stderr
     assert 'InputError: model.onnx: reading ONNX needs the onnx package; install it with: pip install "gkviz' in errors

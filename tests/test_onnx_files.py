@@ -7,7 +7,7 @@ import pytest
 
 import gkviz
 from gkviz import InputError
-from tests.onnx_support import assert_matches_onnx_runtime, load, model, node, read, value
+from tests.onnx_support import assert_matches_onnx_runtime, model, node, read, value
 from tests.test_onnx import EXPORTED, MODELS, W, branching, dense, looping
 
 SIZES = {"batch": 2}
@@ -31,14 +31,14 @@ def point(path, **fields):
 
 def test_external_data_is_read_from_beside_the_model(external):
     assert W.tobytes() not in external.read_bytes()
-    assert_matches_onnx_runtime(dense(), load(external, SIZES))
+    assert_matches_onnx_runtime(dense(), gkviz.load(external, SIZES))
 
 
 def test_a_folder_of_links_into_one_store_is_read(external, tmp_path):
     (snapshot := tmp_path / "snapshot").mkdir()
     for file in external.parent.iterdir():
         (snapshot / file.name).symlink_to(file)
-    assert (load(snapshot / external.name, SIZES).defaults["w"] == W).all()
+    assert (gkviz.load(snapshot / external.name, SIZES).defaults["w"] == W).all()
 
 
 @pytest.mark.parametrize("location", ["../outside.data", "{folder}/outside.data", "link.data", "up/outside.data"])
@@ -48,7 +48,7 @@ def test_external_data_is_not_read_from_elsewhere(external, tmp_path, location):
     (external.parent / "up").symlink_to(tmp_path)
     point(external, location=location.format(folder=tmp_path))
     with pytest.raises(InputError, match=r"Dense\.ONNX: .*tensor w: .* is outside the model's folder"):
-        load(external, SIZES)
+        gkviz.load(external, SIZES)
 
 
 @pytest.mark.parametrize(
@@ -65,18 +65,22 @@ def test_external_data_is_not_read_from_elsewhere(external, tmp_path, location):
 def test_missing_external_data_is_explained(external, fields, message):
     point(external, **fields)
     with pytest.raises(InputError, match=message):
-        load(external, SIZES)
+        gkviz.load(external, SIZES)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "No such file"), (b"", "has no graph"), (b"version https://git-lfs.github.com/spec/v1", "not an ONNX model")],
+    [
+        (None, "No such file"),
+        (b"", "has no graph"),
+        (b"version https://git-lfs.github.com/spec/v1", "not an ONNX model"),
+    ],
 )
 def test_a_file_that_is_no_model_is_explained(tmp_path, content, message):
     if content is not None:
         (tmp_path / "bad.onnx").write_bytes(content)
     with pytest.raises(InputError, match=f"bad.onnx: .*{message}"):
-        load(tmp_path / "bad.onnx")
+        gkviz.load(tmp_path / "bad.onnx")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +108,7 @@ def test_a_file_cut_anywhere_is_an_error(tmp_path):
     for length in range(len(whole)):
         (tmp_path / "cut.onnx").write_bytes(whole[:length])
         with pytest.raises(InputError, match=r"cut\.onnx: .*cut short"):
-            load(tmp_path / "cut.onnx", SIZES)
+            gkviz.load(tmp_path / "cut.onnx", SIZES)
 
 
 def mutated(data, generator):
@@ -127,7 +131,7 @@ def test_a_damaged_file_gives_no_other_exception(name, tmp_path):
     for _ in range(trials):
         (tmp_path / "damaged.onnx").write_bytes(mutated(source.SerializeToString(), generator))
         try:
-            gkviz.compile(load(tmp_path / "damaged.onnx", sizes))
+            gkviz.compile(gkviz.load(tmp_path / "damaged.onnx", sizes))
         except InputError:
             refused += 1
     assert 0 < refused < trials

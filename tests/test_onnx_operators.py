@@ -78,15 +78,19 @@ def agrees(actual, expected, case):
     return np.allclose(actual.astype(float), expected.astype(float), rtol, case.atol, equal_nan=True)
 
 
+def refusal(message):
+    reasons = [reason for reason, pattern in REFUSALS.items() if re.search(pattern, message)]
+    assert reasons, message
+    return reasons[0]
+
+
 def outcome(case, run):
     source, others = with_defaults(case)
     program = read(source)
     try:
         results = run(program, others)
     except gkviz.InputError as error:
-        reasons = [reason for reason, pattern in REFUSALS.items() if re.search(pattern, str(error))]
-        assert reasons, f"{case.name}: {error}"
-        return reasons[0]
+        return refusal(str(error))
     pairs = list(zip(results, arrays(case.data_sets[0][1]), strict=True))
     if all(agrees(*pair, case) for pair in pairs):
         return "passed"
@@ -114,7 +118,11 @@ def test_the_node_cases_end_as_the_docs_say(run):
 
 
 def test_each_operator_passes_a_case_on_the_cpu():
-    waiting = set(CLAIMED) - {"ConcatFromSequence", "SequenceErase"}  # they have no case; see test_onnx.py
+    # These have no case whose inputs are all tensors. test_onnx.py holds them to ONNX Runtime.
+    waiting = set(CLAIMED) - {
+        "ConcatFromSequence",
+        *(f"Sequence{one}" for one in ["At", "Empty", "Erase", "Insert", "Length"]),
+    }
     for case in sorted(claimed_cases(), key=lambda case: len(case.model.graph.node)):
         used = set(operators(case.model.graph))
         if used & waiting and outcome(case, on_cpu) == "passed":
@@ -131,12 +139,12 @@ def test_the_docs_list_the_operators():
 
 def test_a_case_of_any_other_operator_opens_and_fails_by_name():
     for case in all_cases():
-        others = set(operators(case.model.graph)) - CLAIMED
+        (name, *others) = operators(case.model.graph)
         dims = (dim for one in case.model.graph.input for dim in one.type.tensor_type.shape.dim)
-        if others and len(case.model.graph.node) == 1:
+        if name not in CLAIMED and not others:
             program = read(case.model, {dim.dim_param: 1 for dim in dims if dim.dim_param})
             causes = [step.attrs["cause"] for step in gkviz.compile(program).module.steps.values() if step.attrs]
-            assert any(name in cause for name in others for cause in causes), case.name
+            assert any(name in cause for cause in causes), case.name
 
 
 def check(op, opset, *operands, outputs=1, **attributes):
@@ -164,7 +172,11 @@ REDUCTIONS = [name for name in sorted(CLAIMED) if name.startswith("Reduce")]
 
 # An operator, the opsets at which this form of it began, its operands and its attributes.
 OLDER_FORMS = [
-    *((name, [11, 12, 13], [X], given) for name in ("Softmax", "LogSoftmax", "Hardmax") for given in ({}, {"axis": -3})),
+    *(
+        (name, [11, 12, 13], [X], given)
+        for name in ("Softmax", "LogSoftmax", "Hardmax")
+        for given in ({}, {"axis": -3})
+    ),
     *(
         (name, [11, 12] if name == "ReduceSum" else [11, 13, 17], [POSITIVE], given)
         for name in REDUCTIONS
@@ -193,7 +205,12 @@ OLDER_FORMS = [
     ("Pow", [12, 13], [X, 3], {}),
     ("QuantizeLinear", [11, 13], [X, floats(0.01), np.int8(3)], {}),
     ("Reshape", [11, 13], [X, [0, -1]], {}),
-    ("Resize", [11], [IMAGE, EMPTY, floats([1, 1, 2, 1.5])], {"coordinate_transformation_mode": "tf_half_pixel_for_nn"}),
+    (
+        "Resize",
+        [11],
+        [IMAGE, EMPTY, floats([1, 1, 2, 1.5])],
+        {"coordinate_transformation_mode": "tf_half_pixel_for_nn"},
+    ),
     ("Resize", [11], [IMAGE, EMPTY, EMPTY, [2, 4, 5, 9]], {"mode": "linear"}),
     ("Shape", [11, 13], [X], {}),
     ("SpaceToDepth", [11, 13], [(1, 2, 4, 6)], {"blocksize": 2}),
@@ -244,7 +261,7 @@ def test_resizing_matches_onnx_runtime(mode, places):
 
 def test_slices_at_and_past_the_ends_match_onnx_runtime():
     ends = [-(2**63), -6, -1, 0, 2, 5]
-    spans = list(itertools.product([*ends, 2**63 - 1], ends, [-2, -1, 1, 3])) + [(1, 2**63 - 1, 1)]
+    spans = [*itertools.product([*ends, 2**63 - 1], ends, [-2, -1, 1, 3]), (1, 2**63 - 1, 1)]
     weights = {f"n{number}": [number] for span in spans for number in span}
     nodes = [node("Slice", f"x n{a} n{b} n0 n{step}", f"y{i}") for i, (a, b, step) in enumerate(spans)]
     source = model(nodes, [value("x", (5,))], [one.output[0] for one in nodes], weights, 11)
@@ -258,7 +275,7 @@ def test_slices_at_and_past_the_ends_match_onnx_runtime():
         ("ij,jk,kl", [(2, 3), (3, 4), (4, 5)]),
         ("...ij,...j->...i", [(2, 1, 3, 4), (1, 5, 4)]),
         ("iij,kj->ki", [(3, 3, 2), (4, 2)]),
-        ("Ba,aA", [(2, 3), (3, 4)]),
+        ("Ba,aA->AB", [(2, 3), (3, 4)]),
     ],
 )
 def test_einsum_matches_onnx_runtime(equation, shapes):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from gkviz.ops.expansion import Term
 from gkviz.ops.meaning import specialise
 from gkviz.program.evaluator import evaluate_op
 
-MAX_FOLDED = 4096  # elements; a larger tensor is computed now only if a setting depends on it
+MAX_FOLDED = 4096  # elements; a larger tensor is computed while reading only if a setting depends on it
 
 
 class Builder:
@@ -53,9 +54,10 @@ class Builder:
         if term.type.size <= MAX_FOLDED and all(isinstance(value, np.ndarray) for value in values):
             value = _evaluate(node, values)
             return self.editor.constant(value[0] if isinstance(value, tuple) else value)
-        exact = specialise(node, [operand.type for operand in operands])
+        with _as_fault():
+            exact = specialise(node, [operand.type for operand in operands])
         node = self.editor.apply(graph, term.op, (x.id for x in operands), exact.type, attrs=exact.attrs, **fields)
-        return getitem(self.editor, node, 0) if isinstance(node.type, TupleType) else node
+        return getitem(self.editor, node, 0) if isinstance(node.type, TupleType) else node  # see `first_result`
 
     def value(self, node: Node) -> Array | None:
         """What a node computes, if that depends on constants and weights alone. Those weights become constants."""
@@ -102,7 +104,14 @@ class Builder:
 
 
 def _evaluate(node: Node, operands: Sequence[Array]) -> Any:
-    try:
+    with _as_fault():
         return evaluate_op(node._replace(name=node.op), operands)
+
+
+@contextmanager
+def _as_fault() -> Iterator[None]:
+    """An op that cannot run is a fault of the ONNX node being read, which the reader names."""
+    try:
+        yield
     except InputError as error:
         raise Unsupported(str(error)) from None

@@ -13,7 +13,7 @@ from gkviz.frontends.onnx.operators.terms import sliced, stacked
 from gkviz.frontends.onnx.site import Site, term_of
 from gkviz.ir import FUNCTION, UNKNOWN, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import set_results
-from gkviz.ops.table import axis_of, require
+from gkviz.ops.table import require
 
 ALWAYS_UNROLLED = 32  # turns; unrolled, a body may use the turn's number in a shape, and change its state's
 MAX_UNROLLED = 4096
@@ -22,7 +22,9 @@ MAX_UNROLLED = 4096
 def _if(site: Site) -> list[Node]:
     (condition,), reader, editor = filter(None, site.operands), site.reader, site.editor
     branches = [site.attributes[name] for name in ("then_branch", "else_branch")]
-    require(len({len(site.proto.output), *(len(one.output) for one in branches)}) == 1, "its branches give other outputs")
+    require(
+        len({len(site.proto.output), *(len(one.output) for one in branches)}) == 1, "its branches give other outputs"
+    )
     if isinstance(condition.value, np.ndarray):
         return reader.read_graph(branches[not condition.value.item()], {})
     functions = [editor.function(name).id for name in ("then", "else")]
@@ -59,7 +61,8 @@ def _loop(site: Site) -> list[Node]:
         value = node and (site.reader.builder.value(node) if collects else node.value)
         return None if value is None else value.item()
 
-    turns, rows = known(limit), []
+    turns = known(limit)
+    rows: list[list[Node]] = []  # what each unrolled turn adds to the scan outputs
     if turns is not None and turns <= (MAX_UNROLLED if collects else ALWAYS_UNROLLED):
         while len(rows) < turns and known(go):
             again, *results = _read_body(site, site.reader.graph, [editor.constant(np.array(len(rows))), go, *state])
@@ -95,7 +98,7 @@ def _while(site: Site, limit: Node | None, tests: bool, start: Sequence[Node]) -
     if limit:
         within = term_of(number).then("Less", term_of(limit))
         holds = within.then("LogicalAnd", holds) if tests else within
-    editor.set_output(header, _switch(site, header, *site.emit([holds], header), [turn, leave], result))
+    editor.set_output(header, _switch(site, header, site.emit([holds], header)[0], [turn, leave], result))
     call = editor.call(site.reader.graph, [header, *(node.id for node in start)], result, **site.fields)
     return unpacked(site, call, len(state))
 
@@ -111,7 +114,7 @@ def _scan(site: Site) -> list[Node]:
         lists = (attributes.get(f"scan_{side}_{name}", [0] * count) for name in ("axes", "directions"))
         return list(zip(*lists, strict=True))
 
-    inputs = [(x, axis_of(axis, len(x.shape)), back) for x, (axis, back) in zip(scanned, layout("input", count), strict=True)]
+    inputs = [(x, x.axis(axis), back) for x, (axis, back) in zip(scanned, layout("input", count), strict=True)]
     turns, *others = {x.shape[axis] for x, axis, _ in inputs}
     require(not others, "its scanned inputs differ in length")
     supported(0 < turns <= MAX_UNROLLED, f"a scan of {turns:,} turns")

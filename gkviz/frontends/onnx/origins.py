@@ -18,7 +18,10 @@ def origin(proto: NodeProto, operator: str, attributes: Attrs) -> dict[str, Any]
     """The fields of a Node that tell of its ONNX node."""
     notes = {entry.key: str(entry.value) for entry in proto.metadata_props}
     plain = {name: value for name, value in attributes.items() if isinstance(value, int | float | str)}
-    return {"written": Written(DIALECT, operator, plain), "source": _source(notes.get("pkg.torch.onnx.stack_trace", ""))}
+    return {
+        "written": Written(DIALECT, operator, plain),
+        "source": _source(notes.get("pkg.torch.onnx.stack_trace", "")),
+    }
 
 
 def _source(stack_trace: str) -> Source | None:

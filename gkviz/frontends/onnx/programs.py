@@ -6,6 +6,9 @@ import functools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gkviz.frontends.onnx.builder import Builder
 from gkviz.frontends.onnx.model import Model
@@ -14,7 +17,6 @@ from gkviz.frontends.onnx.sizes import checked_sizes, sizes_of
 from gkviz.frontends.onnx.types import read_type
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.calls import set_results
-from gkviz.ir.types import Array
 from gkviz.ops.meaning import MALFORMED
 from gkviz.program import Program
 
@@ -58,5 +60,5 @@ def _build(model: Model, sizes: Mapping[str, int]) -> Program:
     return Program(module, model.path.stem, defaults, functools.partial(_remake, model))
 
 
-def _is_setting(array: Array) -> bool:
+def _is_setting(array: np.ndarray[Any, Any]) -> bool:
     return array.ndim == 0 or (array.ndim == 1 and array.dtype.kind == "i" and array.size <= MAX_SHAPE_LENGTH)

@@ -53,14 +53,16 @@ def _insert(site: Site) -> list[Node]:
 def _split(site: Site) -> list[Node]:
     x, split = site.term(0), site.known(1)
     assert x
-    axis = axis_of(site.attributes.get("axis", 0), len(x.shape))
+    axis = axis_of(site.attributes.get("axis", 0), x.rank)
     size = x.shape[axis]
     if split is not None and split.ndim:
         return _sequence(site, site.emit(parts(x, integers(split), axis)))
     step = 1 if split is None else int(split)
     require(step > 0 and size // step <= MAX_NODES, f"it cannot split {size:,} elements into parts of {step}")
     keeps = split is not None or site.attributes.get("keepdims", 1)
-    return _sequence(site, site.emit([sliced(x, {axis: slice(i, i + step) if keeps else i}) for i in range(0, size, step)]))
+    return _sequence(
+        site, site.emit([sliced(x, {axis: slice(i, i + step) if keeps else i}) for i in range(0, size, step)])
+    )
 
 
 def _concat(site: Site) -> list[Node]:

@@ -53,7 +53,9 @@ class Site:
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
-        return {attribute.name: self._plain(helper.get_attribute_value(attribute)) for attribute in self.proto.attribute}
+        return {
+            attribute.name: self._plain(helper.get_attribute_value(attribute)) for attribute in self.proto.attribute
+        }
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -87,7 +89,7 @@ class Site:
         formals = schema.attributes
         for attribute in proto.attribute:
             supported(attribute.name in formals, f"the attribute {attribute.name}")
-            require(attribute.type == int(formals[attribute.name].type), f"{attribute.name} has the wrong type")
+            require(attribute.type == formals[attribute.name].type.value, f"{attribute.name} has the wrong type")
         for name, formal_attribute in formals.items():
             require(not formal_attribute.required or name in self.attributes, f"the attribute {name} is missing")
 

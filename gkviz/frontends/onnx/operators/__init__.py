@@ -23,7 +23,6 @@ FROM_SCHEMA = (
     "GeGLU",
     "HammingWindow",
     "HannWindow",
-    "MeanVarianceNormalization",
     "NegativeLogLikelihoodLoss",
     "RotaryEmbedding",
     "SoftmaxCrossEntropyLoss",

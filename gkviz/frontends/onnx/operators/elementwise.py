@@ -5,20 +5,22 @@ import math
 from typing import Any
 
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
-from gkviz.frontends.onnx.operators.terms import broadcast, clipped, constant, dtype_of, where
+from gkviz.frontends.onnx.operators.terms import clipped, constant, dtype_of
 from gkviz.ir.types import FLOATS, widened
-from gkviz.ops.expansion import Term
+from gkviz.ops.expansion import Term, where
 from gkviz.ops.table import require
 
 _SAME_NAME = (
-    "Abs Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Equal Exp Expm1 Floor Greater Less Log Log1p Mul Neg "
-    "Reciprocal Sigmoid Sign Sin Sinh Sqrt Sub Tan Tanh"
+    "Abs Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Equal Exp Expm1 Floor Greater "
+    "Less Log Log1p Mish Mul Neg Reciprocal Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh"
 )
 _RENAMED = {
     "Acos": "ACos",
     "And": "LogicalAnd",
+    "BitwiseNot": "Invert",
     "Div": "RealDiv",
     "GreaterOrEqual": "GreaterEqual",
+    "HardSwish": "HSwish",
     "IsNaN": "IsNan",
     "LessOrEqual": "LessEqual",
     "Not": "LogicalNot",
@@ -51,7 +53,7 @@ def mean(*operands: Term) -> Term:
 
 @lowers("Erf")
 def erf(x: Term) -> Term:
-    return x.then("Erf").cast(x.type.dtype)
+    return x.then("Erf").cast(x.dtype)
 
 
 @lowers("Mod")
@@ -59,10 +61,17 @@ def mod(a: Term, b: Term, *, fmod: int = 0) -> Term:
     return a.then("Mod" if fmod else "FloorMod", b)
 
 
+@lowers("BitShift")
+def bit_shift(x: Term, count: Term, *, direction: str) -> Term:
+    require(direction in ("LEFT", "RIGHT"), f"its direction is {direction}")
+    return x.then(f"{direction.title()}Shift", count)
+
+
 @lowers("Pow")
 def power(base: Term, exponent: Term) -> Term:
-    given, other = base.type.dtype, exponent.type.dtype
-    dtype = given if given == other else widened(given) if given in FLOATS else "float64" if other in FLOATS else "int64"
+    given = dtype = base.dtype
+    if exponent.dtype != given:
+        dtype = widened(given) if given in FLOATS else "float64" if exponent.dtype in FLOATS else "int64"
     return base.cast(dtype).then("Pow", exponent.cast(dtype)).cast(given)
 
 
@@ -87,37 +96,33 @@ def cast(x: Term, *, to: int, saturate: int = 1, round_mode: str = "up") -> Term
 
 @lowers("CastLike")
 def cast_like(x: Term, target: Term, *, saturate: int = 1, round_mode: str = "up") -> Term:
-    return x.cast(target.type.dtype)
+    return x.cast(target.dtype)
 
 
 @lowers("Dropout")
 def dropout(x: Term, ratio: Any = None, training_mode: Known = None, *, seed: int = 0) -> tuple[Term, Term]:
     supported(not training_mode, "training_mode=true")
-    return x, broadcast(constant(True), x.shape)
+    return x, constant(True).broadcast(x.shape)
 
 
-def _below_zero(x: Term, then: Term) -> Term:
-    return where(x.then("Less", 0), then, x)
-
-
-@lowers("LeakyRelu", wide=True)
+@lowers("LeakyRelu")
 def leaky_relu(x: Term, *, alpha: float = 0.01) -> Term:
-    return _below_zero(x, x * alpha)
+    return x.then("LeakyReLU", negative_slope=alpha)
 
 
 @lowers("PRelu")
 def parametric_relu(x: Term, slope: Term) -> Term:
-    return _below_zero(x, x * slope)
+    return where(x < 0, x * slope, x)
 
 
 @lowers("ThresholdedRelu", wide=True)
 def thresholded_relu(x: Term, *, alpha: float = 1.0) -> Term:
-    return where(x.then("Greater", alpha), x, 0)
+    return where(x > alpha, x, 0)
 
 
-@lowers("Elu", wide=True)
+@lowers("Elu")
 def elu(x: Term, *, alpha: float = 1.0) -> Term:
-    return _below_zero(x, x.then("Expm1") * alpha)
+    return x.then("Elu", alpha=alpha)
 
 
 @lowers("Selu", wide=True)
@@ -125,9 +130,9 @@ def selu(x: Term, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009
     return elu(x, alpha=alpha) * gamma
 
 
-@lowers("Celu", wide=True)
+@lowers("Celu")
 def celu(x: Term, *, alpha: float = 1.0) -> Term:
-    return _below_zero(x, (x / alpha).then("Expm1") * alpha)
+    return x.then("CeLU", alpha=alpha)
 
 
 @lowers("HardSigmoid", wide=True)
@@ -135,38 +140,18 @@ def hard_sigmoid(x: Term, *, alpha: float = 0.2, beta: float = 0.5) -> Term:
     return clipped(x * alpha + beta, 0, 1)
 
 
-@lowers("HardSwish", wide=True)
-def hard_swish(x: Term) -> Term:
-    return x * hard_sigmoid(x, alpha=1 / 6)
-
-
 @lowers("Swish", wide=True)
 def swish(x: Term, *, alpha: float = 1.0) -> Term:
-    return x * (x if alpha == 1 else x * alpha).then("Sigmoid")
+    return x.then("SiLU") if alpha == 1 else x * (x * alpha).then("Sigmoid")
 
 
-@lowers("Softplus", wide=True)
-def softplus(x: Term) -> Term:
-    return x.then("Maximum", 0) + (-x.then("Abs")).then("Exp").then("Log1p")  # the plain formula overflows
-
-
-@lowers("Softsign", wide=True)
-def softsign(x: Term) -> Term:
-    return x / (x.then("Abs") + 1)
-
-
-@lowers("Mish", wide=True)
-def mish(x: Term) -> Term:
-    return x * softplus(x).then("Tanh")
-
-
-@lowers("Gelu", wide=True)
+@lowers("Gelu")
 def gelu(x: Term, *, approximate: str = "none") -> Term:
     require(approximate in ("none", "tanh"), f"approximate is {approximate}")
-    return x.then("GeLU") if approximate == "tanh" else x * 0.5 * ((x * math.sqrt(0.5)).then("Erf") + 1)
+    return x.then("GeLU" if approximate == "tanh" else "GeluExt")
 
 
-@lowers("Shrink", wide=True)
+@lowers("Shrink")
 def shrink(x: Term, *, bias: float = 0.0, lambd: float = 0.5) -> Term:
-    x = x if x.type.dtype in FLOATS else x.cast("float64")
-    return where(x.then("Less", -lambd), x + bias, where(x.then("Greater", lambd), x - bias, 0))
+    wide = x.cast(widened(x.dtype) if x.dtype in FLOATS else "float64")
+    return where(wide < -lambd, wide + bias, where(wide > lambd, wide - bias, 0)).cast(x.dtype)

@@ -5,9 +5,9 @@ import operator
 from collections.abc import Sequence
 
 from gkviz.frontends.onnx.operators.table import lowers, supported
-from gkviz.frontends.onnx.operators.terms import along, first_result, padded, sliced, where
-from gkviz.ops.expansion import Term
-from gkviz.ops.table import axis_of
+from gkviz.frontends.onnx.operators.terms import first_result, on_axis, padded, sliced
+from gkviz.ir.types import widened
+from gkviz.ops.expansion import Term, where
 
 
 def _moments(x: Term, axes: Sequence[int]) -> tuple[Term, Term]:
@@ -29,26 +29,28 @@ def layer_norm(
     x: Term, scale: Term, bias: Term | None = None, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> tuple[Term, Term, Term]:
     _check_stash(stash_type)
-    axis = axis_of(axis, len(x.shape))
-    mean, variance = _moments(x.cast("float32"), range(axis, len(x.shape)))
+    axis = x.axis(axis)
+    mean, variance = _moments(x.cast("float32"), range(axis, x.rank))
     return _standardised(x, axis, epsilon, scale, bias or x.like(0)), mean, (variance + epsilon).then("Rsqrt")
 
 
 @lowers("RMSNormalization")
 def rms_norm(x: Term, scale: Term, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Term:
     _check_stash(stash_type)
-    wide = x if x.type.dtype == "float64" else x.cast("float32")
-    squares = (wide * wide).mean(range(axis_of(axis, len(x.shape)), len(x.shape)))
-    return (wide * (squares + epsilon).then("Rsqrt")).cast(scale.type.dtype) * scale
+    normalised = x.shape[x.axis(axis) :]  # RmsNorm takes its axes from its scale
+    gamma = scale.reshape(scale.shape[-len(normalised) :]).broadcast(normalised)
+    return first_result("RmsNorm", x, gamma, epsilon=epsilon).cast(scale.dtype)
 
 
 @lowers("InstanceNormalization")
 def instance_norm(x: Term, scale: Term, bias: Term, *, epsilon: float = 1e-5) -> Term:
-    return _standardised(x, 2, epsilon, along(scale, 1, len(x.shape)), along(bias, 1, len(x.shape)))
+    return _standardised(x, 2, epsilon, on_axis(scale, 1, x.rank), on_axis(bias, 1, x.rank))
 
 
 @lowers("GroupNormalization")
-def group_norm(x: Term, scale: Term, bias: Term, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1) -> Term:
+def group_norm(
+    x: Term, scale: Term, bias: Term, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
+) -> Term:
     _check_stash(stash_type)
     groups = x.reshape((x.shape[0], num_groups, x.shape[1] // num_groups, -1))
     # Opset 18 has a scale for each group, and opset 21 one for each channel.
@@ -70,11 +72,17 @@ def batch_norm(
 ) -> list[Term]:
     statistics, running = [mean, variance], []
     if training_mode:
-        moments = _moments(x.cast(mean.type.dtype), [axis for axis in range(len(x.shape)) if axis != 1])
+        moments = _moments(x.cast(mean.dtype), [axis for axis in range(x.rank) if axis != 1])
         statistics = [moment.reshape(mean.shape) for moment in moments]
         running = [old * momentum + new * (1 - momentum) for old, new in zip((mean, variance), statistics, strict=True)]
-    operands = (vector.cast(x.type.dtype) if vector.type.dtype == "float64" else vector for vector in (scale, bias, *statistics))
+    operands = (vector.cast(widened(x.dtype)) for vector in (scale, bias, *statistics))
     return [first_result("BatchNorm", x, *operands, epsilon=epsilon), *running]
+
+
+@lowers("MeanVarianceNormalization", wide=True)
+def mean_variance_norm(x: Term, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Term:
+    mean, variance = _moments(x, x.axes(axes) or range(x.rank))
+    return (x - mean) / (variance.then("Sqrt") + epsilon)
 
 
 @lowers("LpNormalization", wide=True)
@@ -86,7 +94,7 @@ def lp_norm(x: Term, *, axis: int = -1, p: int = 2) -> Term:
 
 @lowers("LRN", wide=True)
 def local_response_norm(x: Term, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Term:
-    channels, others = x.shape[1], [0] * (len(x.shape) - 2)
+    channels, others = x.shape[1], [0] * (x.rank - 2)
     before, after = (min(reach, channels - 1) for reach in ((size - 1) // 2, size // 2))
     squares = padded(x * x, [before, *others], [after, *others])
     neighbours = (sliced(squares, {1: slice(start, start + channels)}) for start in range(before + after + 1))

@@ -7,34 +7,26 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gkviz.frontends.onnx.operators.table import lowers
-from gkviz.frontends.onnx.operators.terms import broadcast, sliced, transposed
+from gkviz.frontends.onnx.operators.terms import sliced, transposed
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import require
 
 
 @lowers("MatMul")
 def matmul(a: Term, b: Term) -> Term:
-    if len(a.shape) == 1:
-        row = matmul(a.reshape((1, *a.shape)), b)
-        return row.reshape(row.shape[:-2] + row.shape[-1:] if len(b.shape) > 1 else ())
-    if len(b.shape) == 1:
-        return matmul(a, b.reshape((*b.shape, 1))).reshape(a.shape[:-1])
-    return a.then("MatMul" if len(b.shape) == 2 else "BatchMatMul", b)
+    return a.then("MatMul" if b.rank <= 2 else "BatchMatMul", b)
 
 
 @lowers("Gemm")
 def gemm(
     a: Term, b: Term, c: Term | None = None, *, alpha: float = 1.0, beta: float = 1.0, transA: int = 0, transB: int = 0
 ) -> Term:
-    if len(a.shape) == 1:
-        row = gemm(a.reshape((1, *a.shape)), b, c, alpha=alpha, beta=beta, transB=transB)
-        return row.reshape(row.shape[1:])
-    y = _scaled(a.then("MatMul", b, transpose_a=bool(transA), transpose_b=bool(transB)), alpha)
-    return (y + _scaled(c, beta) if c and beta else y).cast(a.type.dtype)
+    y = _scaled(a.then("MatMul", b, transpose_a=bool(transA) and a.rank > 1, transpose_b=bool(transB)), alpha)
+    return (y + _scaled(c, beta) if c and beta else y).cast(a.dtype)
 
 
 def _scaled(x: Term, factor: float) -> Term:
-    is_whole = x.type.dtype.startswith(("int", "uint"))
+    is_whole = x.dtype.startswith(("int", "uint"))
     return x if factor == 1 else (x.cast("float64") if is_whole and factor % 1 else x) * factor
 
 
@@ -74,7 +66,7 @@ class _Labelled(NamedTuple):
 def einsum(*operands: Term, equation: str) -> Term:
     left, arrow, right = equation.replace(" ", "").partition("->")
     pairs = zip(operands, left.split(","), strict=True)
-    labelled = [_Labelled(x, _labels(text, len(x.shape) - len(text.replace("...", "")))) for x, text in pairs]
+    labelled = [_Labelled(x, _labels(text, x.rank - len(text.replace("...", "")))) for x, text in pairs]
     counts = Counter(label for x in labelled for label in x.labels)
     once = "".join(sorted(label for label, times in counts.items() if times == 1 and label.isalpha()))
     result = _labels(right if arrow else f"...{once}", sum(label.isdigit() for label in counts))
@@ -103,7 +95,7 @@ def _contracted(a: _Labelled, b: _Labelled, kept: set[str]) -> _Labelled:
 
     def matrices(x: _Labelled, *groups: list[str]) -> Term:
         labels = [label for group in groups for label in group]
-        whole = broadcast(x.ordered(labels), [sizes[label] for label in labels])
+        whole = x.ordered(labels).broadcast([sizes[label] for label in labels])
         return whole.reshape([math.prod(sizes[label] for label in group) for group in groups])
 
     product = matmul(matrices(a, batch, rows, inner), matrices(b, batch, inner, columns))

@@ -4,20 +4,19 @@ import numpy as np
 
 from gkviz.frontends.onnx.operators.products import matmul
 from gkviz.frontends.onnx.operators.table import lowers
-from gkviz.frontends.onnx.operators.terms import along, clipped, counting, dtype_of, taken
+from gkviz.frontends.onnx.operators.terms import clipped, counting, dtype_of, on_axis, taken
 from gkviz.frontends.onnx.operators.windows import Window, convolution
 from gkviz.ops.expansion import Term
-from gkviz.ops.table import axis_of
 
 
 def _spread(parameter: Term, x: Term, axis: int, block_size: int = 0) -> Term:
     """A scale or a zero point, which is for the whole tensor, for each place on an axis, or for each block."""
     if parameter.type.size == 1:
         return parameter.reshape(())
-    axis = axis_of(axis, len(x.shape))
+    axis = x.axis(axis)
     if block_size:
         return taken(parameter, counting(x.shape[axis]) // block_size, axis)
-    return along(parameter, axis, len(x.shape)) if len(parameter.shape) == 1 else parameter
+    return on_axis(parameter, axis, x.rank) if parameter.rank == 1 else parameter
 
 
 def _centred(x: Term, zero: Term | None, axis: int, dtype: str, block_size: int = 0) -> Term:
@@ -36,8 +35,8 @@ def quantise(
     precision: int = 0,
     saturate: int = 1,  # only for the 8-bit floats
 ) -> Term:
-    dtype = zero.type.dtype if zero else dtype_of("output_dtype", output_dtype) if output_dtype else "uint8"
-    working = dtype_of("precision", precision) if precision else scale.type.dtype
+    dtype = zero.dtype if zero else dtype_of("output_dtype", output_dtype) if output_dtype else "uint8"
+    working = dtype_of("precision", precision) if precision else scale.dtype
     steps = (x.cast(working) / _spread(scale, x, axis, block_size).cast(working)).then("Rint").cast("float32")
     steps = steps + _spread(zero, x, axis, block_size).cast("float32") if zero else steps
     return clipped(steps, np.iinfo(dtype).min, np.iinfo(dtype).max).cast(dtype)
@@ -48,7 +47,7 @@ def dequantise(
     x: Term, scale: Term, zero: Term | None = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
 ) -> Term:
     y = _centred(x, zero, axis, "float32", block_size) * _spread(scale, x, axis, block_size).cast("float32")
-    return y.cast(dtype_of("output_dtype", output_dtype) if output_dtype else scale.type.dtype)
+    return y.cast(dtype_of("output_dtype", output_dtype) if output_dtype else scale.dtype)
 
 
 # BLAS has no integer products. Those of 8-bit values are exact in float64, and many times faster.

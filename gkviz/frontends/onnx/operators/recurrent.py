@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
-from gkviz.frontends.onnx.operators.terms import broadcast, sliced, stacked, transposed
+from gkviz.frontends.onnx.operators.terms import sliced, stacked, transposed
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import integers, require
 
@@ -24,7 +24,7 @@ class _Way(NamedTuple):
 
     def gates(self, x: Term) -> list[Term]:
         size = self.weights.shape[1]
-        return [sliced(x, {len(x.shape) - 1: slice(at, at + size)}) for at in range(0, x.shape[-1], size)]
+        return [sliced(x, {x.rank - 1: slice(at, at + size)}) for at in range(0, x.shape[-1], size)]
 
     def recurred(self, h: Term) -> Term:
         return _affine(h, self.weights, self.bias)
@@ -49,14 +49,23 @@ class Recurrence:
     layout: int = 0
 
     def unrolled(
-        self, cell: Cell, usual: Sequence[str], x: Term, w: Term, r: Term, b: Term | None, lengths: Known, *initial: Term | None
+        self,
+        cell: Cell,
+        usual: Sequence[str],
+        x: Term,
+        w: Term,
+        r: Term,
+        b: Term | None,
+        lengths: Known,
+        *initial: Term | None,
     ) -> list[Term]:
         """Every hidden state, and then the last of each part of the state."""
         ways = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}.get(self.direction, [])
         require(len(ways) == w.shape[0], f"{w.type} are not the weights for direction={self.direction}")
         supported(set(self.activations) <= _ACTIVATIONS.keys(), f"activations={list(self.activations)}")
         names = [_ACTIVATIONS[name] for name in self.activations or [*usual] * len(ways)]
-        x, *starts = (one and transposed(one, (1, 0, 2) if self.layout else (0, 1, 2)) for one in (x, *initial))
+        order = (1, 0, 2) if self.layout else (0, 1, 2)
+        x, starts = transposed(x, order), [start and transposed(start, order) for start in initial]
         (steps, batch, _), (_, gates, size) = x.shape, r.shape
         supported(0 < steps <= MAX_STEPS, f"a sequence of {steps:,} steps")
         supported(set(integers(lengths)) <= {steps}, "a sequence_lens that is not the length of the input")
@@ -67,7 +76,7 @@ class Recurrence:
             way = _Way(number, sliced(r, {0: number}), bias, names[number * len(usual) :])
             inputs = _affine(x, sliced(w, {0: number}), input_bias)
             state: Sequence[Term] = [
-                sliced(start, {0: number}) if start else broadcast(x.like(0), (batch, size)) for start in starts
+                sliced(start, {0: number}) if start else x.like(0).broadcast((batch, size)) for start in starts
             ]
             hidden = []
             for time in range(steps)[::step]:

@@ -4,14 +4,14 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
-from gkviz.frontends.onnx.operators.indexing import gather_elements
 from gkviz.frontends.onnx.operators.table import Known, lowers
-from gkviz.frontends.onnx.operators.terms import axes_of, broadcast, coordinates, sliced, where
+from gkviz.frontends.onnx.operators.terms import axes_of
 from gkviz.ir.types import FLOATS
-from gkviz.ops import OPS
-from gkviz.ops.expansion import Term
+from gkviz.ops import OPS, ordering
+from gkviz.ops.expansion import Term, where
+from gkviz.ops.fills import positions
 from gkviz.ops.reductions import Reduce, reduced_shape
-from gkviz.ops.table import axis_of, integers, require
+from gkviz.ops.table import axis_of
 
 Reduction = Callable[[Term, Sequence[int], bool], Term]
 
@@ -20,12 +20,12 @@ def reduced(name: str, x: Term, axes: Sequence[int], keep: bool) -> Term:
     """Over no axes it is `x`, and over no elements the op's identity."""
     op = OPS[name]
     if isinstance(op, Reduce) and not math.prod(x.shape[axis] for axis in axes):
-        return broadcast(x.like(op.identity(x.type.dtype)), reduced_shape(x.shape, {"axis": axes, "keep_dims": keep}))
+        return x.like(op.identity(x.dtype)).broadcast(reduced_shape(x.shape, {"axis": axes, "keep_dims": keep}))
     return x.then(name, axis=axes, keep_dims=keep) if axes else x
 
 
 def _log_sum_exp(x: Term, axes: Sequence[int], keep: bool) -> Term:
-    x = x if x.type.dtype in FLOATS else x.cast("float64")
+    x = x if x.dtype in FLOATS else x.cast("float64")
     most = reduced("ReduceMax", x, axes, True)
     shift = where(most.then("IsFinite"), most, 0)
     total = (x - shift).then("Exp").sum(axes, keep)
@@ -35,8 +35,8 @@ def _log_sum_exp(x: Term, axes: Sequence[int], keep: bool) -> Term:
 def _reduce(
     reduction: Reduction, /, x: Term, axes: Known = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Term:
-    everything = () if noop_with_empty_axes else range(len(x.shape))
-    return reduction(x, axes_of(axes, len(x.shape)) or everything, bool(keepdims))
+    everything = () if noop_with_empty_axes else range(x.rank)
+    return reduction(x, axes_of(axes, x.rank) or everything, bool(keepdims))
 
 
 _COMPOSED: dict[str, Reduction] = {
@@ -58,8 +58,8 @@ def _softmax(name: str, /, x: Term, *, axis: int | None = None, opset: int) -> T
 
 def _softmax_axes(x: Term, axis: int | None, opset: int) -> tuple[int, ...]:
     """Before opset 13, all the axes from `axis` on count as one."""
-    first = axis_of((1 if opset < 13 else -1) if axis is None else axis, len(x.shape))
-    return tuple(range(first, len(x.shape) if opset < 13 else first + 1))
+    first = axis_of((1 if opset < 13 else -1) if axis is None else axis, x.rank)
+    return tuple(range(first, x.rank if opset < 13 else first + 1))
 
 
 for _name in ("Softmax", "LogSoftmax"):
@@ -70,33 +70,27 @@ for _name in ("Softmax", "LogSoftmax"):
 def hardmax(x: Term, *, axis: int | None = None, opset: int) -> Term:
     axes = _softmax_axes(x, axis, opset)
     rows = x.reshape((*x.shape[: axes[0]], math.prod(x.shape[one] for one in axes), *x.shape[axes[-1] + 1 :]))
-    best = _place_of("Argmax", rows, axis=axes[0])
-    return best.then("Equal", coordinates(rows.shape, axes[0])).cast(x.type.dtype).reshape(x.shape)
+    best = _place_of("ArgMaxExt", rows, axis=axes[0])
+    return best.equals(positions(rows.shape, axes[0])).cast(x.dtype).reshape(x.shape)
 
 
 def _place_of(name: str, /, x: Term, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Term:
-    axis = axis_of(axis, len(x.shape))
-    place = _reversed(x, axis, select_last_index).then(name, axis=axis).cast("int64")
-    place = x.shape[axis] - 1 - place if select_last_index else place
-    return place.reshape(reduced_shape(x.shape, {"axis": [axis], "keep_dims": keepdims}))
+    axis = x.axis(axis)
+    if select_last_index:
+        return x.shape[axis] - 1 - _place_of(name, x.along(axis, slice(None, None, -1)), axis=axis, keepdims=keepdims)
+    return x.then(name, dim=axis, keepdim=bool(keepdims))
 
 
-lowers("ArgMax")(functools.partial(_place_of, "Argmax"))
-lowers("ArgMin")(functools.partial(_place_of, "Argmin"))
+def _running(name: str, /, x: Term, axis: Known, *, exclusive: int = 0, reverse: int = 0) -> Term:
+    return x.then(name, axis=axis, exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-@lowers("CumSum")
-def running_sum(x: Term, axis: Known, *, exclusive: int = 0, reverse: int = 0) -> Term:
-    return x.then("CumSum", axis=axis_of(axis, len(x.shape)), exclusive=bool(exclusive), reverse=bool(reverse))
+for _name in ("ArgMax", "ArgMin"):
+    lowers(_name)(functools.partial(_place_of, f"{_name}Ext"))
+for _name in ("CumProd", "CumSum"):
+    lowers(_name)(functools.partial(_running, _name))
 
 
 @lowers("TopK")
 def top_k(x: Term, k: Known, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Term, Term]:
-    (count,), axis = integers(k), axis_of(axis, len(x.shape))
-    require(0 <= count <= x.shape[axis], f"it takes {count} of {x.shape[axis]} elements")
-    places = sliced(x.then("Argsort", axis=axis, descending=bool(largest)), {axis: slice(count)})
-    return gather_elements(x, places, axis=axis), places
-
-
-def _reversed(x: Term, axis: int, wanted: int) -> Term:
-    return sliced(x, {axis: slice(None, None, -1 if wanted else 1)})
+    return ordering.top_k(x, int(k.item()), axis, bool(largest))

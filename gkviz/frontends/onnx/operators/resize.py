@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
-from gkviz.frontends.onnx.operators.terms import along, axes_of, constant, counting, taken
+from gkviz.frontends.onnx.operators.terms import axes_of, constant, counting, on_axis, taken
 from gkviz.ir.types import FLOATS, Array
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import integers, require
@@ -53,17 +53,18 @@ def resize(
     transformation = coordinate_transformation_mode
     supported(transformation in _PLACES, f"coordinate_transformation_mode={transformation}")
     supported(nearest_mode in _NEAREST, f"nearest_mode={nearest_mode}")
-    supported(mode == "nearest" or (mode in ("linear", "cubic") and x.type.dtype in FLOATS), f"mode={mode} of a {x.type}")
-    chosen = axes_of(axes or range(len(x.shape)), len(x.shape))
+    supported(mode == "nearest" or (mode in ("linear", "cubic") and x.dtype in FLOATS), f"mode={mode} of a {x.type}")
+    chosen = axes_of(axes or range(x.rank), x.rank)
     targets = _targets([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)
     for axis, (scale, new) in zip(chosen, targets, strict=True):
         old = x.shape[axis]
         if scale == 1:
             continue
-        places = _PLACES[transformation](counting(new), scale, old, new)
+        # In float32, a place between two elements falls to the same side as in ONNX Runtime and PyTorch.
+        steps = counting(new).astype("float32" if mode == "nearest" else "float64")
+        places = _PLACES[transformation](steps, scale, old, new)
         if mode == "nearest":
-            # A place that is whole, or a half, but for rounding must not fall to the other side.
-            x = taken(x, np.clip(_NEAREST[nearest_mode](places.round(9)), 0, old - 1), axis)
+            x = taken(x, np.clip(_NEAREST[nearest_mode](places), 0, old - 1), axis)
             continue
         squeeze = min(scale, 1) if antialias else 1
         reach = math.ceil((1 if mode == "linear" else 2) / squeeze)
@@ -73,7 +74,7 @@ def resize(
         weights = np.maximum(1 - distance, 0) if mode == "linear" else _cubic(distance, cubic_coeff_a)
         weights *= (taps >= 0) & (taps < old) if exclude_outside else 1
         parts = (
-            taken(x, np.clip(tap, 0, old - 1), axis) * along(constant(weight, x.type.dtype), axis, len(x.shape))
+            taken(x, np.clip(tap, 0, old - 1), axis) * on_axis(constant(weight, x.dtype), axis, x.rank)
             for tap, weight in zip(taps, weights / weights.sum(0), strict=True)
         )
         x = functools.reduce(operator.add, parts)

@@ -10,9 +10,7 @@ import numpy as np
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
 from gkviz.frontends.onnx.operators.terms import (
     axes_of,
-    broadcast,
     constant,
-    coordinates,
     counting,
     dtype_of,
     joined,
@@ -20,11 +18,11 @@ from gkviz.frontends.onnx.operators.terms import (
     sliced,
     taken,
     transposed,
-    where,
 )
 from gkviz.ir.types import ITEMSIZE, Array, widened
-from gkviz.ops.expansion import Term
-from gkviz.ops.table import axis_of, integers, require
+from gkviz.ops.expansion import Term, where
+from gkviz.ops.fills import diagonals
+from gkviz.ops.table import integers, require
 from gkviz.program.memory import require_memory
 
 
@@ -47,8 +45,8 @@ def literal(
 @lowers("ConstantOfShape")
 def constant_of_shape(shape: Known, *, value: Array = None) -> Term:
     fill = constant(np.float32(0) if value is None else value.reshape(()))
-    supported(fill.type.dtype in ITEMSIZE, f"a value of the dtype {fill.type.dtype}")
-    return broadcast(fill, np.broadcast_shapes(integers(shape)))
+    supported(fill.dtype in ITEMSIZE, f"a value of the dtype {fill.dtype}")
+    return fill.broadcast(integers(shape))
 
 
 @lowers("Range")
@@ -61,17 +59,12 @@ def range_(start: Known, limit: Known, delta: Known, *, stash_type: int = 1) -> 
 
 @lowers("EyeLike")
 def eye_like(x: Term, *, dtype: int = 0, k: int = 0) -> Term:
-    return _diagonals(x).then("Equal", k).cast(dtype_of("dtype", dtype) if dtype else x.type.dtype)
+    return diagonals(x.shape).then("Equal", k).cast(dtype_of("dtype", dtype) if dtype else x.dtype)
 
 
 @lowers("Trilu")
 def triangle(x: Term, k: Term | None = None, *, upper: int = 1) -> Term:
-    return where(_diagonals(x).then("GreaterEqual" if upper else "LessEqual", k.reshape(()) if k else 0), x, 0)
-
-
-def _diagonals(x: Term) -> Term:
-    """How far above the main diagonal each element of a matrix lies."""
-    return coordinates(x.shape[-2:], 1) - coordinates(x.shape[-2:], 0)
+    return where(diagonals(x.shape).then("GreaterEqual" if upper else "LessEqual", k.reshape(()) if k else 0), x, 0)
 
 
 @lowers("Shape")
@@ -91,14 +84,14 @@ def reshape(x: Term, shape: Known, *, allowzero: int = 0) -> Term:
 
 @lowers("Flatten")
 def flatten(x: Term, *, axis: int = 1) -> Term:
-    require(abs(axis) <= len(x.shape), f"axis {axis} is out of range for rank {len(x.shape)}")
+    require(abs(axis) <= x.rank, f"axis {axis} is out of range for rank {x.rank}")
     return x.reshape([math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
 @lowers("Squeeze")
 def squeeze(x: Term, axes: Known = None) -> Term:
     # ONNX Runtime reads an empty list as no list.
-    dropped = axes_of(axes, len(x.shape)) or [axis for axis, size in enumerate(x.shape) if size == 1]
+    dropped = axes_of(axes, x.rank) or [axis for axis, size in enumerate(x.shape) if size == 1]
     require(all(x.shape[axis] == 1 for axis in dropped), f"the axes {dropped} of {x.type} are not all of size 1")
     return x.reshape([size for axis, size in enumerate(x.shape) if axis not in dropped])
 
@@ -113,17 +106,17 @@ def unsqueeze(x: Term, axes: Known) -> Term:
 
 @lowers("Transpose")
 def transpose(x: Term, *, perm: Sequence[int] | None = None) -> Term:
-    return transposed(x, reversed(range(len(x.shape))) if perm is None else perm)
+    return transposed(x, reversed(range(x.rank)) if perm is None else perm)
 
 
 @lowers("Expand")
 def expand(x: Term, shape: Known) -> Term:
-    return broadcast(x, np.broadcast_shapes(x.shape, integers(shape)))
+    return x.broadcast(np.broadcast_shapes(x.shape, integers(shape)))
 
 
 @lowers("Tile")
 def tile(x: Term, repeats: Known) -> Term:
-    require(repeats.size == len(x.shape), f"it has {repeats.size} repeats for a {x.type}")
+    require(repeats.size == x.rank, f"it has {repeats.size} repeats for a {x.type}")
     return x.then("Tile", multiples=repeats)
 
 
@@ -134,7 +127,7 @@ def concat(*operands: Term, axis: int) -> Term:
 
 @lowers("Split")
 def split_(x: Term, split: Known = None, *, axis: int = 0, num_outputs: int = 0, outputs: int) -> list[Term]:
-    axis = axis_of(axis, len(x.shape))
+    axis = x.axis(axis)
     size = x.shape[axis]
     even = -(-size // outputs)
     lengths = integers(split) or [even] * (outputs - 1) + [size - even * (outputs - 1)]
@@ -152,7 +145,7 @@ def parts(x: Term, lengths: Sequence[int], axis: int) -> list[Term]:
 @lowers("Slice")
 def slice_(x: Term, starts: Known, ends: Known, axes: Known = None, steps: Known = None) -> Term:
     count = len(integers(starts))
-    places = axes_of(range(count) if axes is None else axes, len(x.shape))
+    places = axes_of(range(count) if axes is None else axes, x.rank)
     spans = zip(places, integers(starts), integers(ends), integers(steps) or [1] * count, strict=True)
     return sliced(x, {axis: _span(x.shape[axis], *span) for axis, *span in spans})
 
@@ -168,7 +161,7 @@ def _span(size: int, start: int, end: int, step: int) -> slice:
 @lowers("Pad")
 def pad(x: Term, pads: Known, constant_value: Known = None, axes: Known = None, *, mode: Any = "constant") -> Term:
     supported(mode in ("constant", "reflect", "edge", "wrap"), f"mode={mode}")
-    rank, amounts = len(x.shape), integers(pads)
+    rank, amounts = x.rank, integers(pads)
     places = axes_of(range(rank) if axes is None else axes, rank)
     require(len(amounts) == 2 * len(places), f"it has {len(amounts)} pads for {len(places)} axes")
     sides = dict(zip(places, zip(amounts, amounts[len(places) :], strict=False), strict=True))

@@ -38,7 +38,7 @@ class Lowering:
         self._formula, self._wide = formula, wide
         self._parameters = inspect.signature(formula, eval_str=True).parameters
         self._known = {i for i, parameter in enumerate(self._parameters.values()) if parameter.annotation is Known}
-        self._groups = {
+        self._groups: dict[str, tuple[Any, list[str]]] = {
             name: (parameter.annotation, [field.name for field in dataclasses.fields(parameter.annotation)])
             for name, parameter in self._parameters.items()
             if parameter.kind is parameter.KEYWORD_ONLY and dataclasses.is_dataclass(parameter.annotation)
@@ -47,12 +47,12 @@ class Lowering:
     def terms(self, site: Site) -> Sequence[Term]:
         settings = self._settings(site)
         operands = [site.known(i) if i in self._known else site.term(i) for i in range(len(site.operands))]
-        dtype = operands[0].type.dtype if self._wide and operands[0] else ""
+        dtype = operands[0].dtype if self._wide and operands[0] else ""
         if dtype:
-            operands = [x.cast(widened(x.type.dtype)) if isinstance(x, Term) else x for x in operands]
+            operands = [x.cast(widened(x.dtype)) if isinstance(x, Term) else x for x in operands]
         results = self._formula(*operands, **settings)
         terms = [results] if isinstance(results, Term) else results
-        return [term.cast(dtype) if dtype and term.type.dtype in FLOATS else term for term in terms]
+        return [term.cast(dtype) if dtype and term.dtype in FLOATS else term for term in terms]
 
     def _settings(self, site: Site) -> dict[str, Any]:
         settings = dict(site.attributes)

@@ -12,9 +12,8 @@ from gkviz.frontends.onnx.types import read_dtype
 from gkviz.ir import TensorType
 from gkviz.ir.types import ITEMSIZE, Array
 from gkviz.ops import OPS
-from gkviz.ops.expansion import Operand, Term
+from gkviz.ops.expansion import Operand, Term, applied
 from gkviz.ops.table import axis_of, integers, require
-from gkviz.ops.views import slice_settings
 from gkviz.program.memory import require_memory
 
 
@@ -28,12 +27,7 @@ def counting(size: int) -> Array:
     return np.arange(size)
 
 
-def coordinates(shape: Sequence[int], axis: int) -> Term:
-    """Each element's place along one axis, in a form that broadcasts to `shape`."""
-    return along(constant(counting(shape[axis])), axis, len(shape))
-
-
-def along(vector: Term, axis: int, rank: int) -> Term:
+def on_axis(vector: Term, axis: int, rank: int) -> Term:
     """A vector, shaped to broadcast along one axis of a tensor."""
     return vector.reshape([vector.type.size] + [1] * (rank - 1 - axis))
 
@@ -54,28 +48,22 @@ def first_result(name: str, *operands: Term, **settings: Any) -> Term:
     return Term(operands[0].type, name, operands, {**OPS[name].settings, **settings})
 
 
-def where(condition: Term, yes: Term, no: Operand) -> Term:
-    return condition.then("Select", yes, yes.like(no))
-
-
 def clipped(x: Term, low: Operand, high: Operand) -> Term:
     return x.then("Maximum", low).then("Minimum", high)
 
 
-def broadcast(x: Term, shape: Sequence[int]) -> Term:
-    return x if x.shape == tuple(shape) else x.then("BroadcastTo", shape=shape)
-
-
 def transposed(x: Term, order: Iterable[int]) -> Term:
     perm = tuple(order)
-    return x if perm == tuple(range(len(x.shape))) else x.then("Transpose", perm=perm)
+    return x if perm == tuple(range(x.rank)) else x.then("Transpose", perm=perm)
 
 
 def sliced(x: Term, key: Mapping[int, slice | int]) -> Term:
     """NumPy's basic indexing, on the axes that `key` names."""
-    items = [key.get(axis, slice(None)) for axis in range(len(x.shape))]
-    is_whole = (isinstance(item, slice) and range(size)[item] == range(size) for item, size in zip(items, x.shape, strict=True))
-    return x if all(is_whole) else x.then("StridedSlice", **slice_settings(items))
+    items = [key.get(axis, slice(None)) for axis in range(x.rank)]
+    is_whole = (
+        isinstance(item, slice) and range(size)[item] == range(size) for item, size in zip(items, x.shape, strict=True)
+    )
+    return x if all(is_whole) else x[items]
 
 
 def taken(x: Term, places: Array, axis: int) -> Term:
@@ -83,24 +71,18 @@ def taken(x: Term, places: Array, axis: int) -> Term:
 
 
 def joined(parts: Sequence[Term], axis: int) -> Term:
-    return parts[0] if len(parts) == 1 else parts[0].then("Concat", *parts[1:], axis=axis)
+    return parts[0] if len(parts) == 1 else applied("Concat", *parts, axis=axis)
 
 
 def stacked(parts: Sequence[Term], axis: int) -> Term:
-    axis = axis_of(axis, len(parts[0].shape) + 1)
-    return joined([part.reshape((*part.shape[:axis], 1, *part.shape[axis:])) for part in parts], axis)
+    return applied("Stack", *parts, axis=axis)
 
 
 def padded(x: Term, head: Sequence[int], tail: Sequence[int], fill: float = 0) -> Term:
     """The amounts are for the last axes. A negative one cuts."""
-    rank = len(x.shape)
+    rank = x.rank
     head, tail = (((0,) * rank + tuple(side))[len(side) :] for side in (head, tail))
     if max((*head, *tail), default=0) > 0:
         before, after = (tuple(max(amount, 0) for amount in side) for side in (head, tail))
         x = x.then("PadAkg", head=before, tail=after, pad_val=fill)
     return sliced(x, {axis: slice(max(-head[axis], 0), min(tail[axis], 0) or None) for axis in range(rank)})
-
-
-def least(dtype: str) -> Any:
-    """The value that changes no maximum."""
-    return OPS["ReduceMax"].identity(dtype)  # type: ignore[attr-defined]

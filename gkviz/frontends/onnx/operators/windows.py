@@ -10,8 +10,8 @@ import numpy as np
 
 from gkviz.frontends.onnx.operators.reductions import reduced
 from gkviz.frontends.onnx.operators.table import lowers, supported
-from gkviz.frontends.onnx.operators.terms import along, constant, counting, least, padded, sliced, stacked, transposed
-from gkviz.ir.types import Shape
+from gkviz.frontends.onnx.operators.terms import constant, counting, on_axis, padded, sliced, stacked, transposed
+from gkviz.ir.types import FLOATS, Shape
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import require
 
@@ -56,7 +56,7 @@ class Window:
     strides: Shape = ()
 
     def axes(self, x: Term, kernel: Shape = ()) -> list[_Axis]:
-        rank = len(x.shape) - 2
+        rank = x.rank - 2
         supported(self.auto_pad in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), f"auto_pad={self.auto_pad}")
         require(not kernel or self.kernel_shape in ((), kernel), f"kernel_shape is not that of the weights, {kernel}")
         pads = self.pads if self.pads and self.auto_pad == "NOTSET" else (0,) * 2 * rank
@@ -83,10 +83,10 @@ def _convolved(x: Term, w: Term, axes: Sequence[_Axis], group: int) -> Term:
         (first, *rest), (batch, channels, _, *image), others = axes, x.shape, [0] * (len(axes) - 1)
         steps = first.steps()
         taps = stacked(first.slices(padded(x, [first.head, *others], [first.tail, *others]), 2, steps), 2)
-        x = transposed(taps, (0, 3, 1, 2, *range(4, len(taps.shape))))
+        x = transposed(taps, (0, 3, 1, 2, *range(4, taps.rank)))
         x = x.reshape((batch * steps, channels * first.taps, *image))
         y = _convolved(x, w.reshape((w.shape[0], w.shape[1] * first.taps, *w.shape[3:])), rest, group)
-        return transposed(y.reshape((batch, steps, *y.shape[1:])), (0, 2, 1, *range(3, len(y.shape) + 1)))
+        return transposed(y.reshape((batch, steps, *y.shape[1:])), (0, 2, 1, *range(3, y.rank + 1)))
     _, taps_, strides, dilations, *_ = zip(*axes, strict=True)
     pad_list = [side for axis in axes for side in (axis.head, axis.tail)]
     return x.then("Conv2D", w, kernel_size=taps_, stride=strides, dilation=dilations, group=group, pad_list=pad_list)
@@ -151,7 +151,7 @@ def _pooled(name: str, x: Term, axes: Sequence[_Axis], ceil: int, fill: float) -
 
 @lowers("MaxPool")
 def max_pool(x: Term, *, ceil_mode: int = 0, storage_order: int = 0, window: Window) -> Term:
-    return _pooled("MaxPool", x, window.axes(x), ceil_mode, least(x.type.dtype))
+    return _pooled("MaxPool", x, window.axes(x), ceil_mode, -math.inf if x.dtype in FLOATS else np.iinfo(x.dtype).min)
 
 
 @lowers("AveragePool", wide=True)
@@ -163,7 +163,7 @@ def average_pool(x: Term, *, ceil_mode: int = 0, count_include_pad: int = 0, win
         starts = counting(y.shape[place]) * axis.stride - axis.head
         first, stop = (np.clip(-((starts - end) // axis.dilation), 0, axis.taps) for end in (low, high))
         if (stop - first < axis.taps).any():  # some windows count fewer elements than they were divided by
-            y = y * along(constant(axis.taps / np.maximum(stop - first, 1), y.type.dtype), place, len(y.shape))
+            y = y * on_axis(constant(axis.taps / np.maximum(stop - first, 1), y.dtype), place, y.rank)
     return y
 
 
@@ -176,14 +176,14 @@ def lp_pool(x: Term, *, ceil_mode: int = 0, p: int = 2, window: Window) -> Term:
 
 @lowers("GlobalLpPool", wide=True)
 def global_lp_pool(x: Term, *, p: int = 2) -> Term:
-    return x.then("Abs").then("Pow", p).sum(range(2, len(x.shape))).then("Pow", 1 / p)
+    return x.then("Abs").then("Pow", p).sum(range(2, x.rank)).then("Pow", 1 / p)
 
 
 @lowers("GlobalAveragePool")
 def global_average_pool(x: Term) -> Term:
-    return reduced("ReduceMean", x, range(2, len(x.shape)), True)
+    return reduced("ReduceMean", x, range(2, x.rank), True)
 
 
 @lowers("GlobalMaxPool")
 def global_max_pool(x: Term) -> Term:
-    return reduced("ReduceMax", x, range(2, len(x.shape)), True)
+    return reduced("ReduceMax", x, range(2, x.rank), True)
