@@ -86,7 +86,7 @@ class Site:
             formal = schema.inputs[min(position, len(schema.inputs) - 1)]
             optional = formal.option == defs.OpSchema.FormalParameterOption.Optional
             require(optional or operand is not None, f"its input {formal.name} is missing")
-        formals = schema.attributes
+        formals: dict[str, Any] = schema.attributes
         for attribute in proto.attribute:
             supported(attribute.name in formals, f"the attribute {attribute.name}")
             require(attribute.type == formals[attribute.name].type.value, f"{attribute.name} has the wrong type")

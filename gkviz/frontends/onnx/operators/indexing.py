@@ -4,6 +4,7 @@ from gkviz.frontends.onnx.operators.table import Known, lowers, supported
 from gkviz.frontends.onnx.operators.terms import joined, sliced
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.fills import positions
+from gkviz.ops.table import require
 
 
 @lowers("Gather")
@@ -18,6 +19,7 @@ def gather_elements(x: Term, indices: Term, *, axis: int = 0) -> Term:
 
 @lowers("GatherND")
 def gather_nd(x: Term, indices: Term, *, batch_dims: int = 0) -> Term:
+    require(batch_dims + indices.shape[-1] <= x.rank, f"{indices.type} gives more coordinates than a {x.type} has")
     column = (*indices.shape[:-1], 1)
     batch = [positions(column, axis).cast(indices.dtype).broadcast(column) for axis in range(batch_dims)]
     return x.then("GatherNd", joined([*batch, indices], -1))

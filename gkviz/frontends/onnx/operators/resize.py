@@ -19,7 +19,7 @@ MAX_TAPS = 256
 # Where the new elements `i` lie among the old, given the scale and the two sizes.
 _PLACES: dict[str, Callable[[Array, float, int, int], Array]] = {
     "half_pixel": lambda i, scale, old, new: (i + 0.5) / scale - 0.5,
-    "half_pixel_symmetric": lambda i, scale, old, new: (i + 0.5 - new / 2) / scale + old / 2 - 0.5,
+    "half_pixel_symmetric": lambda i, scale, old, new: (i + 0.5) / scale - 0.5 + (old - new / scale) / 2,
     "pytorch_half_pixel": lambda i, scale, old, new: (i + 0.5) / scale - 0.5 if new > 1 else i * 0.0,
     "align_corners": lambda i, scale, old, new: i * (old - 1) / max(new - 1, 1),
     "asymmetric": lambda i, scale, old, new: i / scale,
