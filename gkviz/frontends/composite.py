@@ -162,8 +162,8 @@ class _Reader:
             type_ = _type(tensor)
             if type_.dtype not in ITEMSIZE:
                 return self.editor.constant(_frozen(tensor["value"]), type_)
-            with np.errstate(all="ignore"):
-                value = np.array(tensor["value"]).astype(type_.dtype)
+            with np.errstate(all="ignore"):  # the value of an empty constant is junk
+                value = np.array(tensor["value"] if type_.size else []).astype(type_.dtype)
             shaped = value.reshape(type_.shape) if value.size == type_.size else np.broadcast_to(value, type_.shape)
             return self.editor.constant(shaped)
         if (name := tensor["tensor_name"]) not in self.tensors:

@@ -11,10 +11,11 @@ from gkviz.ir.errors import not_one_of
 from gkviz.planning.mindspore import MindSpore
 from gkviz.planning.planner import Planner
 from gkviz.planning.protocol import ProtocolPlanner
+from gkviz.planning.recorded import Recorded
 from gkviz.planning.simple import Guarded, Unfused
 from gkviz.planning.traffic import Traffic
 
-PLANNERS: dict[str, Any] = {"traffic": Traffic, "mindspore": MindSpore, "unfused": Unfused}
+PLANNERS: dict[str, Any] = {"traffic": Traffic, "mindspore": MindSpore, "unfused": Unfused, "recorded": Recorded}
 DEFAULT_PLANNER = "traffic"
 
 

@@ -1,6 +1,6 @@
 """MindSpore's `.ir` text dumps."""
 
-from gkviz.frontends.dump.builder import read_dump
+from gkviz.frontends.dump.builder import kernel_of, read_dump, scope_of
 from gkviz.frontends.dump.writer import write_dump
 
-__all__ = ["read_dump", "write_dump"]
+__all__ = ["kernel_of", "read_dump", "scope_of", "write_dump"]

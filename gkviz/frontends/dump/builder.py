@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from gkviz.frontends import composite
 from gkviz.frontends.dump import values
 from gkviz.frontends.dump.lines import Block, Dump, Statement, at_line, cut
+from gkviz.frontends.dump.scopes import respell
 from gkviz.frontends.normalise import canonical_name, normalise
 from gkviz.ir import MONAD, UNKNOWN, Editor, Kind, Module, Node, TensorType, TupleType, Type, Written
 from gkviz.ir.calls import make_tuple
@@ -28,6 +31,20 @@ def read_dump(text: str) -> Module:
     return (_OwnBuilder if dump.is_own else _Builder)(dump).build()
 
 
+def scope_of(node: Node) -> str:
+    """Where in the model a dump says that an op lies, such as `Default/fc1-Dense`."""
+    return _noted(node, "scope")
+
+
+def kernel_of(node: Node) -> str:
+    """The `graph_kernel` subgraph in which a dump has an op."""
+    return _noted(node, "in_kernel")
+
+
+def _noted(node: Node, key: str) -> str:
+    return str(node.written.attrs.get(key, "")) if node.written and node.written.dialect == DIALECT else ""
+
+
 class _Builder:
     def __init__(self, dump: Dump) -> None:
         self.dump = dump
@@ -36,9 +53,12 @@ class _Builder:
         self.params: dict[str, int] = {}  # by number: a parameter's name can differ from one use to the next
         self.numbered: dict[tuple[int, str], int] = {}
         self.debug_names: dict[tuple[int, str], list[int]] = defaultdict(list)
+        self.has_doubts = False
 
     def build(self) -> Module:
         editor, dump = self.editor, self.dump
+        if dump.is_early and not dump.is_own:
+            respell(dump)
         for block in dump.blocks:
             with at_line(block.line):
                 self._declare(block)
@@ -63,6 +83,8 @@ class _Builder:
                 editor.update(node_id, type=TupleType(types))  # the back end's own line can be wrong
             elif node.written:
                 self._normalise(node)
+        if self.has_doubts:
+            self._keep_unused(linked)
         try:
             verify_structure(editor.snapshot())
         except VerifyError as error:
@@ -75,13 +97,25 @@ class _Builder:
         editor.remove_unreachable()
         return editor.snapshot()
 
+    def _keep_unused(self, statements: Iterable[int]) -> None:
+        """A node that only an ambiguous free variable refers to belongs in the picture all the same."""
+        unused = defaultdict(list)
+        for node_id in statements:
+            if not self.editor.user_count(node_id):
+                unused[self.editor.ret(self.editor[node_id].graph).id].append(node_id)
+        for ret, nodes in unused.items():
+            self.editor.set_after(ret, nodes)
+
     def _normalise(self, node: Node) -> None:
         normalise(self.editor, node)
 
     def _node(self, graph: int, statement: Statement, **fields: Any) -> Node:
         if statement.callee.startswith(("call @", "%", "$")):
             return self.editor.call(graph, (), statement.type, source=statement.source, **fields)
-        fields.setdefault("written", Written(DIALECT, statement.callee, statement.attrs))
+        function = self.editor[graph]
+        notes = {"scope": statement.scope, "in_kernel": function.name * function.is_kernel}
+        attrs = statement.attrs | {key: note for key, note in notes.items() if note}
+        fields.setdefault("written", Written(DIALECT, statement.callee, attrs))
         op = canonical_name(statement.callee)
         return self.editor.apply(graph, op, (), statement.type, source=statement.source, **fields)
 
@@ -96,7 +130,7 @@ class _Builder:
             raise ValueError(f"subgraph @{block.name} does not end with its one return")
         graph = self.graphs[block.name] = editor.function(block.name, block.flags).id
         declared = {}
-        for spelling, type_ in (self.dump.params if block.name == self.dump.entry else block.params).items():
+        for spelling, type_ in self.dump.params if block.name == self.dump.entry else block.params:
             if not (parts := _PARAMETER.fullmatch(spelling)):
                 raise ValueError(f"{spelling} is not a parameter")
             declared[parts[1]] = (parts[2] or f"para{parts[1]}", type_)
@@ -129,9 +163,14 @@ class _Builder:
             self.editor[i].graph == graph and self.editor[i].written and i >= node.id for i in inputs
         ):
             raise ValueError("it uses a node that comes after it")
+        for operand in map(self.editor.__getitem__, inputs):
+            if operand.op == "Ambiguous" or operand.attrs.get("elided"):
+                self.editor.update(operand.id, source=statement.source)
         return self.editor.update(node.id, inputs=inputs).id
 
     def _operand(self, graph: int, text: str, type_: Type) -> int:
+        if text.startswith(values.DOUBT):
+            return self._ambiguous(graph, text.removeprefix(values.DOUBT), type_)
         if text.startswith("%para"):
             return self._parameter(text, type_)
         if text.startswith("%"):
@@ -170,7 +209,11 @@ class _Builder:
         if len(matches) == 1:
             return matches[0]
         cause = f"{len(matches)} nodes of {owner} are named {name}, and the dump does not say which is meant"
-        return editor.apply(graph, "Ambiguous", (), type_, attrs={"cause": cause}).id
+        return self._ambiguous(graph, cause, type_)
+
+    def _ambiguous(self, graph: int, cause: str, type_: Type) -> int:
+        self.has_doubts = True
+        return self.editor.apply(graph, "Ambiguous", (), type_, attrs={"cause": cause}).id
 
     def _constant(self, graph: int, value: Any) -> Node:
         editor = self.editor
@@ -201,11 +244,13 @@ class _OwnBuilder(_Builder):
         pass
 
     def _node(self, graph: int, statement: Statement, **fields: Any) -> Node:
-        written = None
         if found := _PRIMAL_ATTRS.search(statement.trailer):
             attrs = dict(values.attributes(found[1]))
-            written = Written(composite.DIALECT, str(values.unescaped(attrs.pop("written_as", ""))), attrs)
-        return super()._node(graph, statement, name=statement.debug_name, attrs=statement.attrs, written=written)
+            fields["written"] = Written(composite.DIALECT, str(values.unescaped(attrs.pop("written_as", ""))), attrs)
+        elif not self.editor[graph].is_kernel:
+            fields["written"] = None
+        statement = replace(statement, scope="")  # the writer fills that line with the node's own name
+        return super()._node(graph, statement, name=statement.debug_name, attrs=statement.attrs, **fields)
 
     def _link(self, graph: int, statement: Statement) -> int:
         node_id = super()._link(graph, statement)

@@ -13,7 +13,7 @@ from gkviz.ir import UNKNOWN, OtherType, Source, Type
 from gkviz.ir.errors import MAX_NODES, LineError
 
 _ENTRY = re.compile(r"# ?IR entry *: @(.+)")
-_PARAMETER = re.compile(r"(%para\d+_.*?) ?: (<.*?>)(?: +:.*)?")
+_PARAMETER = re.compile(r"(%para\d+)(_| = )(.*?) ?: (<.*?>)(?: +:.*)?")
 _SUBGRAPH = re.compile(r"subgraph @(.+?)(?: parent: \[subgraph @.*\])?\((|%.*)\) \{")
 _FLAG = re.compile(r"(\w+) ?:(.*)")
 _STATEMENT = re.compile(
@@ -21,6 +21,9 @@ _STATEMENT = re.compile(
 )
 _TRAILER = re.compile(r"\) (?:\{instance name: |(?:primitive|cnode|cnode_primal)_attrs: \{)")
 _PRIMITIVE_ATTRS = re.compile(r"primitive_attrs: \{(.*?)\}(?= cnode_(?:primal_)?attrs: \{|$)", re.DOTALL)
+_BARE_TRAILER = re.compile(r"\) \{[\w ]+: ")  # 1.0 gives its attributes no label
+_BARE_ATTRS = re.compile(r"\) (?:\{instance name: .*?\} )?\{(\w+: .*)\}", re.DOTALL)
+_SCOPE = re.compile(r"# (?:Scope|Fullname with scope): \((.*)\)|: \(([^<>:]+/[^<>]*)\)")
 _SOURCE = re.compile(r"# In file (.+?):(\d+)[^/]*/(.*)/")
 _STRING = OtherType("String")
 
@@ -36,6 +39,7 @@ class Statement:
     operand_types: tuple[Type, ...]
     type: Type
     source: Source | None
+    scope: str
     trailer: str  # all the attribute lists
 
 
@@ -44,17 +48,19 @@ class Block:
     line: int
     name: str
     flags: dict[str, Any]
-    params: dict[str, Type]
+    params: list[tuple[str, Type]]
     statements: list[Statement] = field(default_factory=list)
 
 
 @dataclass
 class Dump:
     entry: str
-    params: dict[str, Type] = field(default_factory=dict)
+    is_early: bool  # 1.x or Lite
+    params: list[tuple[str, Type]] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     last_line: int = 0
     is_own: bool = False  # gkviz wrote it
+    has_bare_names: bool = False  # 1.0
 
 
 @contextmanager
@@ -67,7 +73,7 @@ def at_line(line: int) -> Iterator[None]:
 
 def cut(text: str) -> Dump:
     numbered = [(number, line) for number, raw in enumerate(text.split("\n"), 1) if (line := raw.rstrip())]
-    dump = Dump(_entry(*numbered[0]), last_line=numbered[-1][0])
+    dump = Dump(_entry(*numbered[0]), numbered[0][1].startswith("#IR"), last_line=numbered[-1][0])
     lines = iter(numbered)
     flags: dict[str, Any] = {}
     param_types: tuple[Type, ...] = ()
@@ -77,16 +83,15 @@ def cut(text: str) -> Dump:
             if header := _SUBGRAPH.fullmatch(line):
                 names = [name for name in header[2].split(", ") if name]
                 types = param_types if len(param_types) == len(names) else [UNKNOWN] * len(names)
-                block = Block(number, header[1], flags, dict(zip(names, types, strict=True)))
-                block.statements += map(_statement, _groups(lines, block, dump.last_line))
+                block = Block(number, header[1], flags, list(zip(names, types, strict=True)))
+                block.statements += (_statement(group, dump) for group in _groups(lines, block, dump.last_line))
                 dump.blocks.append(block)
                 flags, param_types, in_header = {}, (), False
             elif line.startswith("%para"):
-                if re.match(r"%para\d+ = ", line):
-                    raise ValueError("this dump is from MindSpore 1.x; gkviz reads those of 2.x and of Lite")
                 if not (param := _PARAMETER.fullmatch(line)):
                     raise ValueError(_unreadable("parameter", number == dump.last_line))
-                dump.params[param[1]] = values.types(param[2])[0]
+                dump.params.append((f"{param[1]}_{param[3]}", values.types(param[4])[0]))
+                dump.has_bare_names = param[2] != "_"
             elif line.startswith("# Parameters: "):
                 param_types = values.types(line.partition("(")[2][:-1])
             elif line.startswith(("subgraph attr", "Total number of cnodes")):
@@ -129,13 +134,15 @@ def _groups(lines: Iterator[tuple[int, str]], block: Block, last_line: int) -> l
     raise LineError(last_line, f"the file ends inside subgraph @{block.name}; it looks truncated")
 
 
-def _statement(group: list[tuple[int, str]]) -> Statement:
+def _statement(group: list[tuple[int, str]], dump: Dump) -> Statement:
     number, text = group[0]
     type_lines: list[tuple[int, str]] = []
-    source = None
+    source, scope = None, ""
     for line_number, line in group[1:]:
         note = line.lstrip()
-        if note.startswith("#"):
+        if found := _SCOPE.fullmatch(note):
+            scope = found[1] or found[2] or ""
+        elif note.startswith("#"):
             # A call stack lists the outermost frame first. The user's own last frame says most.
             if (found := _SOURCE.fullmatch(note)) and not (source and "site-packages" in found[1]):
                 source = Source(found[1], int(found[2]), found[3].strip())
@@ -153,10 +160,13 @@ def _statement(group: list[tuple[int, str]]) -> Statement:
             operand_types, results = values.types(given), values.types(made)
     with at_line(number):
         head, trailer = _STATEMENT.match(text), _TRAILER.search(text)
+        bare = _BARE_TRAILER.search(text) if dump.is_early else None
+        trailer = trailer or bare
         if not head or not (trailer or text.endswith(")")):
             raise ValueError("this is not a valid node")
         operands = _operands(text[head.end() : trailer.start() if trailer else -1], operand_types)
         written = _PRIMITIVE_ATTRS.search(text, trailer.start()) if trailer else None
+        written = written or (bare and _BARE_ATTRS.fullmatch(text, bare.start()))
         attrs = values.attributes(written[1]) if written else {}
     if len(operand_types) != len(operands):
         operand_types = (UNKNOWN,) * len(operands)
@@ -171,6 +181,7 @@ def _statement(group: list[tuple[int, str]]) -> Statement:
         operand_types,
         type_,
         source,
+        scope,
         text[trailer.start() :] if trailer else "",
     )
 

@@ -23,10 +23,14 @@ for _name in ITEMSIZE:
 # The header flag by which a dump says that gkviz wrote it.
 FORMAT_FLAG, FORMAT_VERSION = "gkviz_format", 1
 
+# Starts an operand that stands for a free variable which the dump leaves open. The reason follows.
+DOUBT = "%?"
+
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][(){},]')
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan)")
 _WRAPPED = re.compile(r"(\w+)\((.*)\)")
 _TENSOR = re.compile(r"Tensor\(shape=\[([^]]*)\], dtype=(\w+), value=(.*)\)", re.DOTALL)
+_EARLY_TENSOR = re.compile(r"(?:Ref\[)?Tensor[(\[](\w+)[])]+x(?:\[const vector\])?[(\[]([^])]*)[])]")
 
 
 class Elided(NamedTuple):
@@ -148,6 +152,8 @@ def types(text: str) -> tuple[Type, ...]:
 
 
 def _type(head: str, shape: str = "NoShape") -> Type:
+    if early := _EARLY_TENSOR.fullmatch(head):
+        head, shape = f"Tensor[{early[1]}]", f"({early[2]})"
     kind, _, inside = head.partition("[")
     inside = inside.removesuffix("]")
     if kind == "Ref":
@@ -163,9 +169,9 @@ def _type(head: str, shape: str = "NoShape") -> Type:
             heads += [repeated[1]] * min(int(repeated[2]), MAX_NODES) if repeated else [item]
         shapes = split(listed[1])
         return TupleType(tuple(map(_type, heads, shapes))) if len(heads) == len(shapes) else UNKNOWN
-    if kind in ("Tensor", "Tuple", "List"):  # Lite prints no shape for a tuple
+    if kind in ("Tensor", "Tuple", "List"):  # 1.0 and Lite print no shape for a tuple
         return UNKNOWN
     if kind in _DTYPES:
         return TensorType((), _DTYPES[kind])
-    named = {"Func": FUNCTION, "UMonad": MONAD, "IOMonad": MONAD, "null": UNKNOWN}
+    named = {"Func": FUNCTION, "UMonad": MONAD, "IOMonad": MONAD, "null": UNKNOWN, "unknown": UNKNOWN}
     return named.get(kind) or OtherType(kind)
