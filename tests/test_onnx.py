@@ -346,12 +346,15 @@ def test_pytorch_exports_open_plan_and_save(name, tmp_path):
     assert_close(gkviz.evaluate(gkviz.load(tmp_path / "saved.ir"), inputs)[0], expected)
 
 
-def test_ops_keep_their_source_line_and_their_onnx_operator():
+def test_ops_keep_their_source_line_scope_and_onnx_operator():
     steps = gkviz.load(MODELS / "transformer.onnx", EXPORTED["transformer"]).module.steps
     source = steps["Sigmoid_1"].source
     assert (source.file, source.text) == ("./tests/onnx_models/export.py", "return functional.silu(gate) * value")
     assert steps["LayerNorm_1"].written.op == "LayerNormalization"
     assert steps["LayerNorm_1"].source.text.startswith("x = self.encoder(")
+    assert steps["LayerNorm_1"].written.attrs["scope"] == "encoder.norm1/node_layer_norm"
+    convolution = gkviz.load(MODELS / "resnet.onnx", EXPORTED["resnet"]).module.steps["Conv2D_2"]
+    assert convolution.written.attrs["scope"] == "/3/main/main.0/main.0.0/Conv"
 
 
 @pytest.mark.corpus

@@ -19,15 +19,16 @@ MAX_TAPS = 256
 # Where the new elements `i` lie among the old, given the scale and the two sizes.
 _PLACES: dict[str, Callable[[Array, float, int, int], Array]] = {
     "half_pixel": lambda i, scale, old, new: (i + 0.5) / scale - 0.5,
-    "half_pixel_symmetric": lambda i, scale, old, new: (i + 0.5) / scale - 0.5 + (old - new / scale) / 2,
+    "half_pixel_symmetric": lambda i, scale, old, new: (old - new / scale) / 2 + (i + 0.5) / scale - 0.5,
     "pytorch_half_pixel": lambda i, scale, old, new: (i + 0.5) / scale - 0.5 if new > 1 else i * 0.0,
     "align_corners": lambda i, scale, old, new: i * (old - 1) / max(new - 1, 1),
     "asymmetric": lambda i, scale, old, new: i / scale,
     "tf_half_pixel_for_nn": lambda i, scale, old, new: (i + 0.5) / scale,
 }
+# Rounding error must not decide a tie.
 _NEAREST: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda place: np.ceil(place - 0.5),
-    "round_prefer_ceil": lambda place: np.floor(place + 0.5),
+    "round_prefer_floor": lambda place: np.ceil(place.round(5) - 0.5),
+    "round_prefer_ceil": lambda place: np.floor(place.round(5) + 0.5),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -60,7 +61,7 @@ def resize(
         old = x.shape[axis]
         if scale == 1:
             continue
-        # In float32, a place between two elements falls to the same side as in ONNX Runtime and PyTorch.
+        # In float32, a place between two elements falls to the same side as in ONNX Runtime.
         steps = counting(new).astype("float32" if mode == "nearest" else "float64")
         places = _PLACES[transformation](steps, scale, old, new)
         if mode == "nearest":
