@@ -28,7 +28,7 @@ REFUSALS = {
 }
 # These ask for more digits than the operator's formula has in its dtype.
 LAST_DIGITS = r"logsoftmax_small_log_probability_float(32|64|16.*expanded)|sce_small_loss_float(32|64)|4d_causal_fp16"
-# This one divides by the part of a window that overhangs the padding, and ONNX Runtime and PyTorch do not.
+# This one counts the part of a window that overhangs the padding, and ONNX Runtime does not.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 

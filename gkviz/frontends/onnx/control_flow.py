@@ -22,9 +22,8 @@ MAX_UNROLLED = 4096
 def _if(site: Site) -> list[Node]:
     (condition,), reader, editor = filter(None, site.operands), site.reader, site.editor
     branches = [site.attributes[name] for name in ("then_branch", "else_branch")]
-    require(
-        len({len(site.proto.output), *(len(one.output) for one in branches)}) == 1, "its branches give other outputs"
-    )
+    count = len(site.proto.output)
+    require(all(len(branch.output) == count for branch in branches), f"its branches do not each give {count} outputs")
     if isinstance(condition.value, np.ndarray):
         return reader.read_graph(branches[not condition.value.item()], {})
     functions = [editor.function(name).id for name in ("then", "else")]
@@ -32,7 +31,7 @@ def _if(site: Site) -> list[Node]:
     for function, nodes in zip(functions, results, strict=True):
         set_results(editor, function, nodes)
     types = [_either(one.type, other.type) for one, other in zip(*results, strict=True)]
-    return unpacked(site, _switch(site, reader.graph, condition, functions, _packed(types)), len(types))
+    return unpacked(site, _switch(site, reader.graph, condition, functions, _packed(types)), count)
 
 
 def _either(one: Type, other: Type) -> Type:
