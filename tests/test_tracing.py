@@ -41,7 +41,115 @@ def dead_branch_after_a_write(x, i):
     return i + 1
 
 
+def slice_updates(x, i):
+    y = np.zeros_like(x)
+    row = y[1]
+    y[1:3, ::-2] = x[:2, :3]
+    y[:, 0] = 5
+    y[1:] += x[:-1]
+    y[2][3] = x[0, 0]
+    row *= 2
+    y[:, 1:] = y[:, :-1]
+    x[0] -= row
+    x[None, 3, ::4] = [[1, 2]]
+    return y, row, x[0] + 1
+
+
+def indexed_updates(x, i):
+    y = x.copy()
+    y[y < 0] = 0
+    y[np.arange(4), i[2:]] -= 1
+    y[i[:2]] = x[3]
+    y[x[:, 0] > 0] = 7
+    y[i[2]] *= 2
+    row = y[x[:, 0].argmax()]
+    row -= 1
+    np.clip(x, -1, 1, out=x)
+    return y
+
+
 FUNCTIONS = {
+    "slice updates": slice_updates,
+    "indexed updates": indexed_updates,
+    "index arrays": lambda x, i: (
+        x[np.arange(4), i[:4]],
+        x[1:, i],
+        x[2, i],
+        x[..., None, i[3]],
+        x[i[:4, None], i],
+        x.reshape(2, 3, 4)[:, i[:3], [0, -1, 2]],
+        x.reshape(2, 3, 4)[1, :, i[:2]],
+        np.take_along_axis(x, i[None, :3], axis=1),
+    ),
+    "extremes": lambda x, i: (
+        x.argmax(),
+        np.argmin(x, axis=0, keepdims=True),
+        (x > 0).argmax(-1),
+        np.where(x > 1, np.nan, x).argmin(1),
+        np.argsort(x, 0),
+        np.sort(x),
+        np.ptp(x, axis=1),
+        np.count_nonzero(i),
+    ),
+    "scans": lambda x, i: (
+        x.cumsum(),
+        np.cumsum(x, axis=1),
+        i.cumsum(),
+        np.cumprod(x, 0),
+        np.diff(x, 2),
+        np.diff(x > 0),
+    ),
+    "pads": lambda x, i: (
+        np.pad(x, 1),
+        np.pad(x, ((0, 2), (1, 0)), constant_values=-np.inf),
+        *(np.pad(x, ((0, 3), (2, 1)), mode=mode) for mode in ("edge", "wrap", "reflect", "symmetric")),
+        np.pad(i, (6, 0), "symmetric"),
+    ),
+    "norms": lambda x, i: (
+        np.linalg.norm(x),
+        np.linalg.norm(i),
+        *(np.linalg.norm(x, order, axis=-1, keepdims=True) for order in (None, 0, 1, 3, np.inf, -np.inf)),
+    ),
+    "rearranging": lambda x, i: (
+        np.flip(x, 1),
+        np.roll(x, 7),
+        np.roll(x, (1, -2), (0, 1)),
+        np.repeat(x, 2, axis=0),
+        i.repeat([0, 1, 2, 1, 0, 3]),
+        np.tril(x, 1),
+        np.triu(x > 0),
+        np.vstack([x, i]),
+        np.hstack([i, 7]),
+        *np.array_split(x, 3),
+    ),
+    "contractions": lambda x, i: (
+        np.outer(x[0], i),
+        np.tensordot(x, x),
+        np.tensordot(x.reshape(2, 2, 6), x, ([2], [1])),
+        np.dot(x, x.reshape(2, 6, 2)),
+        np.dot(x, x[0, 0]),
+    ),
+    "bits": lambda x, i: (i & 3, ~i | 8, i ^ (i << 2), -i >> 1, i << 40),
+    "more maths": lambda x, i: (
+        np.log2(abs(x)),
+        np.log10(i + 1),
+        np.exp2(x),
+        np.logaddexp(x, i),
+        np.round(x * 3),
+        x.round(1),
+        np.round(i * 7, -1),
+        *divmod(x, 0.7),
+    ),
+    "keywords": lambda x, i: (
+        np.sum(a=x, axis=0, dtype="float64", out=None, keepdims=True),
+        np.add(x, i, dtype="float32"),
+        np.var(x, correction=1),
+        np.reshape(x, shape=(3, 8), order="C"),
+        np.clip(a=x, a_min=0, a_max=None),
+        np.ones_like(x, shape=(2,), dtype=int),
+        np.transpose(a=x, axes=(1, 0)),
+        np.astype(x, np.float16),
+    ),
     "scalars": scalars_are_immutable,
     "weak": python_numbers_stay_weak,
     "dead branch": dead_branch_after_a_write,
@@ -109,16 +217,35 @@ def update_beside(x, other):
 
 
 def update_through_a_view(x):
+    columns = x.T
+    columns += 1
+
+
+def update_a_part_in_a_loop(x):
     row = x[0]
-    row += 1
+
+    def body(total):
+        x[...] = x + 1
+        return total + row
+
+    return gkviz.while_loop(lambda total: total.sum() < 9, body, row * 0)
 
 
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
         (lambda x: x if x.sum() > 0 else -x, "use np.where, gkviz.cond"),
-        (lambda x: np.sort(x), "np.sort cannot be traced"),
-        (lambda x: x.cumsum(), "cumsum cannot be traced"),
+        (lambda x: np.linalg.inv(x), "np.linalg.inv cannot be traced"),
+        (lambda x: x.trace(), "trace cannot be traced"),
+        (lambda x: np.einsum("ij,jk", x, x), "write it with @"),
+        (lambda x: np.asarray(x), "leave out np.asarray"),
+        (lambda x: x[: x.argmax()], "ends of a slice"),
+        (lambda x: x[3], "out of bounds"),
+        (lambda x: np.squeeze(x, 0), "np.squeeze cannot be traced with these arguments"),
+        (lambda x: np.pad(x, 1, "mean"), "mode mean is not supported"),
+        (lambda x: np.linalg.norm(x, 2), "along one axis only"),
+        (lambda x: x.__setitem__(x > 0, x[0]), "to one number"),
+        (update_a_part_in_a_loop, "shares its memory with a view"),
         (lambda x: x[x > 0], "use np.take or np.where"),
         (lambda x: x + x[:, :2], "do not broadcast"),
         (lambda x: np.sum(x, where=x > 0), "with these arguments"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from gkviz.ir import MONAD, UNKNOWN, Editor, Kind, Node, TensorType, TupleType
 from gkviz.ir.calls import getitem, make_tuple
 from gkviz.ops import OPS, Op, Unsupported, host, lookup
 from gkviz.ops.meaning import MALFORMED
+
+_COMPUTED = object()  # a setting that is known only when the program runs
+_CONVERSIONS = ("Cast", "ScalarToTensor", "TupleToTensor", "TensorToTuple", "TensorToScalar")
 
 
 def canonical_name(spelling: str) -> str:
@@ -30,8 +34,9 @@ def normalise(editor: Editor, node: Node) -> None:
     else:
         # A dump without types does not say which operand is the monad.
         arity = {"Load": 1, "Assign": 2}.get(node.op, len(operands))
-        waits = [operand for i, operand in enumerate(operands) if operand.type == MONAD or i >= arity]
-        kept = [operand for operand in operands[:arity] if operand.type != MONAD]
+        is_monad = [x.type == MONAD or x.op == "UpdateState" or i >= arity for i, x in enumerate(operands)]
+        waits = list(itertools.compress(operands, is_monad))
+        kept = [operand for operand, waited in zip(operands, is_monad, strict=True) if not waited]
     attrs: dict[str, Any] = {}
     if (op := lookup(node.op)) and not _is_as_good_as_pure(editor, node):
         cause = "it changes a tensor that other nodes can see, which only Assign may do"
@@ -87,36 +92,43 @@ def _store_results(editor: Editor, node: Node, updates: Mapping[int, int]) -> No
         editor.rewire(user.id, {node.id: done.id})
 
 
-def _settings(editor: Editor, op: Op, node: Node, operands: list[Node]) -> tuple[list[Node], dict[str, Any]]:
+def _settings(editor: Editor, op: Op, node: Node, given: list[Node]) -> tuple[list[Node], dict[str, Any]]:
     assert node.written
     attrs = {name: value for name, value in node.written.attrs.items() if name in op.settings}
-    trailing = tuple(name for name in op.settings if name not in op.among_operands)
-    names = op.aliases.get(_spelling(node)) or trailing
+    trailing = op.aliases.get(_spelling(node)) or tuple(name for name in op.settings if name not in op.among_operands)
+    operands, passed = list(given), {}
     if op.arity is None:
-        count = len(operands) - sum(
-            name not in attrs and operands[-1].kind is Kind.CONSTANT for name in names if operands
-        )
-        operands, extra = ([item for operand in operands[:count] for item in _items(editor, operand)], operands[count:])
+        count = len(given) - sum(name not in attrs and given[-1].kind is Kind.CONSTANT for name in trailing if given)
+        operands, extra = [item for operand in given[:count] for item in _items(editor, operand)], given[count:]
     else:
         for name, position in reversed(list(op.among_operands.items())):
-            if len(operands) > op.arity - op.optional * (name not in attrs):
-                attrs[name] = _plain(operands.pop(position).value)
+            if len(operands) > max(op.arity - op.optional * (name not in attrs), position):
+                passed[name] = _known_value(editor, operands.pop(position))
         operands, extra = operands[: op.arity], operands[op.arity :]
-        if op.optional:
-            absent = [i for i, x in enumerate(operands) if x.kind is Kind.CONSTANT and x.value is None]
-            operands, attrs["absent"] = [x for i, x in enumerate(operands) if i not in absent], tuple(absent)
+    passed |= {name: _known_value(editor, setting) for name, setting in zip(trailing, extra, strict=False)}
+    if passed.get("shape") is _COMPUTED and isinstance(node.type, TensorType) and node.type.static:
+        passed["shape"] = node.type.shape
+    if len(extra) > len(trailing) or _COMPUTED in passed.values():
+        return (operands + extra if op.arity is None else given), attrs  # it can be drawn and planned, but not run
 
-    if len(extra) <= len(names) and all(setting.kind is Kind.CONSTANT for setting in extra):
-        attrs |= {name: _plain(setting.value) for name, setting in zip(names, extra, strict=False)}
-    elif names != ("shape",) or not (isinstance(node.type, TensorType) and node.type.static):
-        return operands + extra, attrs  # settings that are computed: it can be drawn and planned, but not run
-
-    attrs = {name: attrs.get(name, default) for name, default in op.settings.items()}
+    if op.optional:
+        passed["absent"] = tuple(i for i, x in enumerate(operands) if x.kind is Kind.CONSTANT and x.value is None)
+        operands = [x for i, x in enumerate(operands) if i not in passed["absent"]]
+    attrs = {name: passed.get(name, attrs.get(name, default)) for name, default in op.settings.items()}
     types = [operand.type for operand in operands if isinstance(operand.type, TensorType)]
     if len(types) == len(operands):
         with contextlib.suppress(Unsupported, *MALFORMED):  # reported if the op is ever run
             attrs = dict(op.normalise(attrs, types, node.type))
     return operands, attrs
+
+
+def _known_value(editor: Editor, setting: Node) -> Any:
+    """The value of an operand that is a constant, even if the back end converts it or an early stage assembles it."""
+    parts = editor.operands(setting) if setting.op in ("MakeTuple", *_CONVERSIONS) else [setting]
+    if not all(part.kind is Kind.CONSTANT and not part.is_function for part in parts):
+        return _COMPUTED
+    values = tuple(_plain(part.value) for part in parts)
+    return values if setting.op == "MakeTuple" or not values else values[0]
 
 
 def _items(editor: Editor, operand: Node) -> list[Node]:

@@ -99,7 +99,8 @@ def truncate_div(x: Term, y: Term) -> Term:
 @expands("DivMod", "DivMods", positive=(1,))
 def div_mod(x: Term, y: Term, rounding_mode: Any = None) -> Term:
     if rounding_mode is None:
-        return (x if x.dtype in FLOATS else x.cast("float32")) / x.adopt(y)
+        dividend = x if x.dtype in FLOATS else x.cast("float32")
+        return dividend / dividend.adopt(y)
     require(rounding_mode in ("trunc", 1, "floor", 2), f"rounding_mode={rounding_mode} is not supported")
     return truncate_div(x, x.adopt(y)) if rounding_mode in ("trunc", 1) else x.then("FloorDiv", x.adopt(y))
 

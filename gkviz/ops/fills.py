@@ -50,7 +50,7 @@ def diagonals(shape: Shape) -> Term:
 
 @expands("FillV2", aliases=dict.fromkeys(["FillScalar", "FillTensor"], ("dtype",)), widens=False)
 def fill_v2(shape: Any, value: Term) -> Term:
-    require(shape is not None, "its shape is not a constant")
+    require(shape is not None, "its shape is not given")
     return value.reshape(()).broadcast(integers(shape))
 
 

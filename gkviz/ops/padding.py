@@ -96,7 +96,7 @@ def _margins(x: Term, paddings: Any) -> Margins:
 def _margins_last_first(x: Term, paddings: Any, in_pairs: bool = True) -> Margins:
     """Later ops list the last axis first, and leave out the leading axes."""
     sizes, count = integers(paddings), len(integers(paddings)) // 2
-    require(paddings is not None, "its paddings are not constants")
+    require(paddings is not None, "its paddings are not given")
     pairs = zip(sizes[::2], sizes[1::2], strict=True) if in_pairs else zip(sizes[:count], sizes[count:], strict=True)
     return _margins(x, [(0, 0)] * (x.rank - count) + list(pairs)[::-1])
 

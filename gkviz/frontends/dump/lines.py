@@ -24,7 +24,7 @@ _PRIMITIVE_ATTRS = re.compile(r"primitive_attrs: \{(.*?)\}(?= cnode_(?:primal_)?
 _BARE_TRAILER = re.compile(r"\) \{[\w ]+: ")  # 1.0 gives its attributes no label
 _BARE_ATTRS = re.compile(r"\) (?:\{instance name: .*?\} )?\{(\w+: .*)\}", re.DOTALL)
 _SCOPE = re.compile(r"# (?:Scope|Fullname with scope): \((.*)\)|: \(([^<>:]+/[^<>]*)\)")
-_SOURCE = re.compile(r"# In file (.+?):(\d+)[^/]*/(.*)/")
+_SOURCE = re.compile(r"# (?:inlined:)?In file (.+?):(\d+)[^/]*/(.*)/")
 _STRING = OtherType("String")
 
 

@@ -1,22 +1,20 @@
-"""Which ops each NumPy function is traced to."""
+"""Which ops NumPy's arithmetic, reductions and products are traced to."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
+from gkviz.frontends.tracing.numpy_shapes import moveaxis, take_along_axis
 from gkviz.frontends.tracing.recorder import refusal
-from gkviz.frontends.tracing.tensor import FUNCTIONS, UFUNCS, Tensor, lift
+from gkviz.frontends.tracing.tensor import UFUNCS, Tensor, axes_of, lift, promoted, traces
 from gkviz.ir.types import FLOATS, widened
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
-
-Traced = TypeVar("Traced", bound=Callable[..., Any])
 
 
 def _ufunc(op: str) -> Callable[..., Tensor]:
@@ -28,10 +26,7 @@ def _bitwise(on_booleans: str, on_integers: str) -> Callable[..., Tensor]:
 
 
 def _matmul(a: Tensor, b: Tensor) -> Tensor:
-    left, right = (a.reshape(1, -1) if a.ndim == 1 else a), (b.reshape(-1, 1) if b.ndim == 1 else b)
-    product = left.then("MatMul" if left.ndim == right.ndim == 2 else "BatchMatMul", right)
-    shape = product.shape[:-2] + product.shape[-2:][a.ndim == 1 : 2 - (b.ndim == 1)]
-    return product if shape == product.shape else product.reshape(shape)
+    return a.then("MatMul" if max(a.ndim, b.ndim) <= 2 else "BatchMatMul", b)
 
 
 def _reciprocal(x: Tensor) -> Tensor:
@@ -53,33 +48,24 @@ UFUNCS.update(
     invert=_bitwise("LogicalNot", "Invert"),
     fabs=_ufunc("Abs"),
     expit=_ufunc("Sigmoid"),
+    exp2=lambda x: lift(2, x.dtype).then("Pow", x),
+    logaddexp=_ufunc("LogAddExp"),
     positive=Tensor.copy,
     reciprocal=_reciprocal,
     matmul=_matmul,
 )
 
 
-def traces(*functions: Any) -> Callable[[Traced], Traced]:
-    def register(traced: Traced) -> Traced:
-        FUNCTIONS.update(dict.fromkeys(functions, traced))
-        return traced
-
-    return register
-
-
-def _axes(x: Tensor, axis: Any) -> tuple[int, ...]:
-    try:
-        return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    except ValueError as error:
-        raise refusal(str(error)) from None
-
-
 def _reduce(op: str, a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-    return a.then(op, axis=_axes(a, axis), keep_dims=keepdims, skip_mode=True)
+    return a.then(op, axis=axes_of(a, axis), keep_dims=keepdims, skip_mode=True)
+
+
+def _widened_for_sum(a: Tensor, dtype: Any) -> Tensor:
+    return lift(a, np.zeros(0, a.dtype).sum(dtype=dtype).dtype)
 
 
 def _accumulate(op: str, a: Tensor, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tensor:
-    return _reduce(op, lift(a, np.zeros(0, a.dtype).sum(dtype=dtype).dtype), axis, keepdims=keepdims)
+    return _reduce(op, _widened_for_sum(a, dtype), axis, keepdims=keepdims)
 
 
 traces(np.sum)(functools.partial(_accumulate, "ReduceSum"))
@@ -95,7 +81,7 @@ def _as_floats(a: Tensor, dtype: Any) -> Tensor:
 
 
 def _count(a: Tensor, axis: Any) -> int:
-    return math.prod(a.shape[one] for one in _axes(a, axis))
+    return math.prod(a.shape[one] for one in axes_of(a, axis))
 
 
 @traces(np.mean)
@@ -103,34 +89,28 @@ def _mean(a: Tensor, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fa
     if dtype is not None and np.dtype(dtype).kind in "biu":
         raise refusal("a mean in an integer dtype cannot be traced; take the mean, and convert it with astype")
     x = _as_floats(a, dtype)
-    return x.then("ReduceMean", axis=_axes(a, axis), keep_dims=keepdims) if _axes(a, axis) else x.copy()
+    return x.then("ReduceMean", axis=axes_of(a, axis), keep_dims=keepdims) if axes_of(a, axis) else x.copy()
 
 
 @traces(np.var)
-def _var(a: Tensor, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Tensor:
+def _var(
+    a: Tensor, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False, correction: int = 0
+) -> Tensor:
     x = _as_floats(a, dtype)
     wide = lift(x, widened(x.dtype.name))
     centred = wide - _mean(wide, axis, keepdims=True)
     total = _reduce("ReduceSum", centred * centred, axis, keepdims=keepdims)
-    return lift(total / max(_count(a, axis) - ddof, 0), x.dtype)
+    return lift(total / max(_count(a, axis) - (ddof or correction), 0), x.dtype)
 
 
 @traces(np.std)
-def _std(a: Tensor, axis: Any = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Tensor:
-    return _var(a, axis, dtype, ddof=ddof, keepdims=keepdims).then("Sqrt")
-
-
-def _promoted(values: Sequence[Any]) -> list[Tensor]:
-    operands = [value if type(value) in (int, float) else lift(value) for value in values]
-    dtype = np.result_type(
-        *((x.promotes_as() if x.is_python else x.dtype) if isinstance(x, Tensor) else x for x in operands)
-    )
-    return [lift(operand, dtype) for operand in operands]
+def _std(a: Tensor, axis: Any = None, dtype: Any = None, **settings: Any) -> Tensor:
+    return _var(a, axis, dtype, **settings).then("Sqrt")
 
 
 @traces(np.where)
 def _where(condition: Any, x: Any, y: Any) -> Tensor:
-    return lift(condition, bool).then("Select", *_promoted([x, y]))
+    return lift(condition, bool).then("Select", *promoted([x, y]))
 
 
 @traces(np.clip)
@@ -144,72 +124,77 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return raised.copy() if high is None and low is None else raised if high is None else np.minimum(raised, high)
 
 
-@traces(np.concatenate)
-def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
-    first, *others = (x.reshape(-1) if axis is None else x for x in _promoted(arrays))
-    return first.then("Concat", *others, axis=axis or 0)
-
-
-@traces(np.stack)
-def _stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
-    return _concatenate([_expand_dims(lift(x), axis) for x in arrays], axis)
-
-
-@traces(np.split)
-def _split(ary: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    (axis,) = _axes(ary, axis)
-    parts = np.split(np.arange(ary.shape[axis]), indices_or_sections)
-    return [
-        ary[(slice(None),) * axis + (slice(int(part[0]), int(part[-1]) + 1) if part.size else slice(0),)]
-        for part in parts
-    ]
-
-
-@traces(np.take)
-def _take(a: Any, indices: Any, axis: int | None = None) -> Tensor:
-    return (lift(a).reshape(-1) if axis is None else lift(a)).then("Gather", lift(indices), axis=axis or 0)
-
-
 @traces(np.dot)
 def _dot(a: Any, b: Any) -> Tensor:
-    left, right = _promoted([a, b])
-    if not (left.ndim and right.ndim in (1, 2)):
-        raise refusal("np.dot can be traced on vectors and matrices only; use * or @")
-    return _matmul(left, right)
+    left, right = promoted([a, b])
+    if not (left.ndim and right.ndim):
+        return left.then("Mul", right)
+    return _matmul(left, right) if right.ndim <= 2 else _tensordot(left, right, ([-1], [-2]))
 
 
-@traces(np.expand_dims)
-def _expand_dims(a: Tensor, axis: Any) -> Tensor:
-    return a.reshape(np.expand_dims(np.broadcast_to(0, a.shape), axis).shape)
+@traces(np.tensordot)
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
+    left, right = promoted([a, b])
+    inner_a, inner_b = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    inner_a, inner_b = axes_of(left, inner_a), axes_of(right, inner_b)
+    if (sizes := [left.shape[axis] for axis in inner_a]) != [right.shape[axis] for axis in inner_b]:
+        raise refusal(f"the axes to sum over differ in size between a {left.kind} and a {right.kind}")
+    left, right = moveaxis(left, inner_a, range(-len(sizes), 0)), moveaxis(right, inner_b, range(len(sizes)))
+    rows, columns = left.shape[: left.ndim - len(sizes)], right.shape[len(sizes) :]
+    depth = math.prod(sizes)
+    return _matmul(left.reshape(math.prod(rows), depth), right.reshape(depth, math.prod(columns))).reshape(
+        rows + columns
+    )
 
 
-@traces(np.swapaxes)
-def _swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
-    perm = list(range(a.ndim))
-    (first,), (second,) = _axes(a, axis1), _axes(a, axis2)
-    perm[first], perm[second] = second, first
-    return a.transpose(perm)
+traces(np.outer)(lambda a, b: lift(a).reshape(-1, 1) * lift(b).reshape(-1))
+traces(np.round, np.around)(lambda a, decimals=0: a.then("Round", decimals=decimals))
+traces(np.ptp)(lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims))
+traces(np.count_nonzero)(lambda a, axis=None, *, keepdims=False: (a != 0).sum(axis, keepdims=keepdims))
 
 
-@traces(np.moveaxis)
-def _moveaxis(a: Tensor, source: Any, destination: Any) -> Tensor:
-    return a.transpose(np.moveaxis(np.broadcast_to(0, range(a.ndim)), source, destination).shape)
+@traces(np.linalg.norm)
+def _norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x, is_vector = _as_floats(x, None), len(axes_of(x, axis)) == 1
+    if ord is None or ord == (2 if is_vector else "fro"):
+        return np.sqrt(_reduce("ReduceSum", x * x, axis, keepdims=keepdims))
+    if not is_vector or isinstance(ord, str):
+        raise refusal(f"a norm of order {ord} can be traced along one axis only")
+    if math.isinf(ord):
+        return _reduce("ReduceMax" if ord > 0 else "ReduceMin", abs(x), axis, keepdims=keepdims)
+    terms = lift(x != 0, x.dtype) if ord == 0 else abs(x) if ord == 1 else abs(x) ** float(ord)
+    total = _reduce("ReduceSum", terms, axis, keepdims=keepdims)
+    return total if ord in (0, 1) else total ** (1 / float(ord))
 
 
-def _filled(a: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
-    return lift(fill_value, dtype or a.dtype).then("BroadcastTo", shape=a.shape)
+def _scan(op: str, a: Tensor, axis: Any = None, dtype: Any = None) -> Tensor:
+    return _widened_for_sum(a.reshape(-1) if axis is None else a, dtype).then(op, axis=axis or 0)
 
 
-traces(np.full_like)(_filled)
-traces(np.zeros_like)(lambda a, dtype=None: _filled(a, 0, dtype))
-traces(np.ones_like)(lambda a, dtype=None: _filled(a, 1, dtype))
-traces(np.reshape)(lambda a, shape: a.reshape(shape))
-traces(np.ravel)(lambda a: a.reshape(-1))
-traces(np.squeeze)(lambda a, axis=None: a.reshape(np.broadcast_to(0, a.shape).squeeze(axis).shape))
-traces(np.transpose)(lambda a, axes=None: a.transpose(axes))
-traces(np.broadcast_to)(lambda array, shape: array.view("BroadcastTo", shape=shape))
-traces(np.tile)(lambda A, reps: A.then("Tile", multiples=reps))
-traces(np.astype)(Tensor.astype)
-traces(np.copy)(Tensor.copy)
-traces(np.shape)(lambda a: a.shape)
-traces(np.ndim)(lambda a: a.ndim)
+def _arg_extreme(op: str, a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+    return a.then(op, dim=axis, keepdim=keepdims)
+
+
+traces(np.cumsum)(functools.partial(_scan, "CumSum"))
+traces(np.cumprod)(functools.partial(_scan, "CumProd"))
+traces(np.argmax)(functools.partial(_arg_extreme, "ArgMaxExt"))
+traces(np.argmin)(functools.partial(_arg_extreme, "ArgMinExt"))
+
+
+@traces(np.argsort)
+def _argsort(a: Tensor, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Tensor:
+    return (a.reshape(-1) if axis is None else a).then("ArgSort", axis=axis or 0)
+
+
+@traces(np.sort)
+def _sort(a: Tensor, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Tensor:
+    return take_along_axis(a, _argsort(a, axis), axis)
+
+
+@traces(np.diff)
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    leading = (slice(None),) * axes_of(a, axis)[0]
+    for _ in range(n):
+        later, earlier = a[*leading, 1:], a[*leading, :-1]
+        a = later != earlier if a.dtype == bool else later - earlier
+    return a
