@@ -1,5 +1,6 @@
 """A file that cannot be read gives an InputError with the file, the line and the cause."""
 
+import itertools
 import json
 import random
 import subprocess
@@ -8,7 +9,9 @@ import sys
 import pytest
 
 import gkviz
+from gkviz.frontends.dump import write_dump
 from tests.support import ROOT
+from tests.test_dialects import FIRST, LITE
 
 DUMP = (ROOT / "sample_graphs/nested_calls.ir").read_text(encoding="utf-8")
 KERNEL = json.dumps(json.loads((ROOT / "sample_graphs/recompute.json").read_text()), indent=1)
@@ -71,22 +74,50 @@ def test_command_line_prints_no_traceback(case, tmp_path):
     assert run.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("text", [DUMP, KERNEL], ids=["dump", "json"])
+def reordered(value):
+    if isinstance(value, dict):
+        return {key: reordered(value[key]) for key in reversed(value)}
+    return list(map(reordered, value)) if isinstance(value, list) else value
+
+
+RESAVES = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: "\ufeff" + text,
+    "trailing spaces": lambda text: text.replace("\n", " \t \n"),
+    "no final newline": lambda text: "\n" + text.rstrip(),
+    "blank lines": lambda text: text.replace("\n", "\n\n"),
+}
+JSON_RESAVES = {
+    "one line": lambda text: json.dumps(json.loads(text), separators=(",", ":")),
+    "tabs": lambda text: json.dumps(json.loads(text), indent="\t"),
+    "reordered": lambda text: json.dumps(reordered(json.loads(text))),
+}
+CLEAN = {"2.0": DUMP, "1.0": FIRST, "Lite": LITE, "json": KERNEL}
+
+
 @pytest.mark.parametrize(
-    "resave",
-    [
-        lambda text: text.replace("\n", "\r\n"),
-        lambda text: "\ufeff" + text,
-        lambda text: text.replace("\n", "  \n"),
-        lambda text: "\n" + text.rstrip(),
-    ],
-    ids=["crlf", "bom", "trailing spaces", "no final newline"],
+    ("form", "resave"), [*itertools.product(CLEAN, RESAVES), *(("json", name) for name in JSON_RESAVES)]
 )
-def test_a_resaved_file_reads_the_same(text, resave, tmp_path):
-    clean, other = tmp_path / "clean.ir", tmp_path / "мой граф.IR"
-    clean.write_bytes(text.encode())
-    other.write_bytes(resave(text).encode())
-    assert gkviz.compile(gkviz.load(other)).kernels.equals(gkviz.compile(gkviz.load(clean)).kernels)
+def test_a_resaved_file_reads_the_same(form, resave, tmp_path):
+    clean, other = tmp_path / "clean.ir", tmp_path / "мои 图" / f"мой граф.{'JSON' if form == 'json' else 'IR'}"
+    other.parent.mkdir()
+    clean.write_bytes(CLEAN[form].encode())
+    other.write_bytes((RESAVES | JSON_RESAVES)[resave](CLEAN[form]).encode())
+    programs = [gkviz.load(path) for path in (clean, other)]
+    assert len({write_dump(program.module) for program in programs}) == 1
+    assert gkviz.compile(programs[1]).kernels.equals(gkviz.compile(programs[0]).kernels)
+
+
+def test_only_an_onnx_model_takes_sizes():
+    with pytest.raises(gkviz.InputError, match="only an ONNX model takes sizes"):
+        gkviz.load(ROOT / "sample_graphs/case.ir", sizes={"batch": 2})
+
+
+def test_a_file_past_the_size_limit_is_not_read(tmp_path):
+    with (tmp_path / "huge.ir").open("wb") as file:
+        file.truncate(513 * 2**20)
+    with pytest.raises(gkviz.InputError, match="past the limit of 512 MB"):
+        gkviz.load(tmp_path / "huge.ir")
 
 
 @pytest.mark.parametrize("text", [DUMP, KERNEL], ids=["dump", "json"])

@@ -38,7 +38,7 @@ def type_text(array):
     return f"<Tensor[{spelled_dtype(array.dtype.name)}], ({', '.join(map(str, array.shape))})>"
 
 
-def one_op(statement, extra=None):
+def one_op_text(statement, extra=None):
     """A dump whose one node is `statement`, in which `$x` is an input; and the inputs. The node has no type line."""
     inputs = {name: narrowed((NAMED | (extra or {}))[name]) for name in re.findall(r"\$(\w+)", statement)}
     spelled = {name: f"%para{number}_{name}" for number, name in enumerate(inputs, 1)}
@@ -46,7 +46,12 @@ def one_op(statement, extra=None):
     header = [f"{spelled[name]} : {type_text(array)}" for name, array in inputs.items()]
     nodes = [f"  %{n}(n) = {text.replace(' {', ' primitive_attrs: {')}" for n, text in enumerate([*earlier, last])]
     lines = ["# IR entry: @g", *header, "subgraph @g() {", *nodes, f"  Return(%{len(earlier)})", "}"]
-    return read("\n".join(lines), "g"), inputs
+    return "\n".join(lines), inputs
+
+
+def one_op(statement, extra=None):
+    text, inputs = one_op_text(statement, extra)
+    return read(text, "g"), inputs
 
 
 def assert_gives(statement, expected, extra=None, stored=None):

@@ -58,4 +58,5 @@ ALIASES = {
     "switch": "Switch",
     "partial": "Partial",
     "depend": "Depend",
+    **dict.fromkeys(["identity", "ListToTuple", "TupleToList"], "Depend"),  # with nothing to wait for
 }

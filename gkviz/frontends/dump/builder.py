@@ -57,7 +57,7 @@ class _Builder:
 
     def build(self) -> Module:
         editor, dump = self.editor, self.dump
-        if dump.is_early and not dump.is_own:
+        if not dump.is_own:
             respell(dump)
         for block in dump.blocks:
             with at_line(block.line):

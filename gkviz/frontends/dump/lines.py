@@ -17,7 +17,7 @@ _PARAMETER = re.compile(r"(%para\d+)(_| = )(.*?) ?: (<.*?>)(?: +:.*)?")
 _SUBGRAPH = re.compile(r"subgraph @(.+?)(?: parent: \[subgraph @.*\])?\((|%.*)\) \{")
 _FLAG = re.compile(r"(\w+) ?:(.*)")
 _STATEMENT = re.compile(
-    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*)(?:\[@.*?\])?\(", re.DOTALL
+    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*?)(?:\[@.*?\])?\(", re.DOTALL
 )
 _TRAILER = re.compile(r"\) (?:\{instance name: |(?:primitive|cnode|cnode_primal)_attrs: \{)")
 _PRIMITIVE_ATTRS = re.compile(r"primitive_attrs: \{(.*?)\}(?= cnode_(?:primal_)?attrs: \{|$)", re.DOTALL)

@@ -1,7 +1,7 @@
-"""Working out what the names in a 1.0 or Lite dump refer to, and respelling them as later dumps would.
+"""Working out what the bare names in a dump refer to, and respelling them as 2.10 would.
 
 1.0 numbers only the entry's parameters. It writes a parameter of an enclosing graph like one of its own, and any node
-of an enclosing graph as `%0`. Both dialects call a parameter by its bare name, so that it looks like a primitive.
+of an enclosing graph as `%0`. 1.0, Lite and 2.0 call a parameter by its name alone, as if it were a primitive.
 """
 
 from __future__ import annotations
@@ -24,7 +24,9 @@ _OPTIMISED = "check_set_strategy_valid_once_only"  # a flag from the stage that 
 
 
 def respell(dump: Dump) -> None:
-    _Scopes(dump).respell()
+    names = {text.partition("_")[2] for block in dump.blocks for text, _ in block.params}
+    if dump.has_bare_names or any(one.callee in names for block in dump.blocks for one in block.statements):
+        _Scopes(dump).respell()
 
 
 def _doubt(cause: str) -> str:
