@@ -7,12 +7,13 @@ import pytest
 from scipy import signal, special
 
 import gkviz
+from gkviz.frontends.dump import write_dump
 from gkviz.frontends.dump.values import spelled_dtype
 from gkviz.frontends.files import read
 from gkviz.ops import OPS
 from gkviz.ops.expansion import Expanded
 from gkviz.program import match
-from tests.support import assert_close, copies
+from tests.support import assert_close, copies, need_device
 
 RANDOM = np.random.default_rng(0)
 
@@ -28,6 +29,14 @@ image, filters, c = draw(2, 4, 6, 6), draw(6, 2, 3, 2), draw(4)
 i, k = np.array([2, 0, 3, 2], "int32"), RANDOM.integers(0, 4, (4, 6), "int32")
 z, mask = np.where(k == 0, 0, y), x > 0
 NAMED = {name: value for name, value in globals().items() if isinstance(value, np.ndarray)}
+
+
+@pytest.fixture(
+    params=["cpu", pytest.param("cuda-sim", marks=pytest.mark.corpus), pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+def device(request):
+    need_device(request.param)
+    return request.param
 
 
 def narrowed(array):
@@ -54,11 +63,11 @@ def one_op(statement, extra=None):
     return read(text, "g"), inputs
 
 
-def assert_gives(statement, expected, extra=None, stored=None):
+def assert_gives(device, statement, expected, extra=None, stored=None):
     """`stored` holds what the op leaves in the inputs that it writes into."""
     program, inputs = one_op(statement, extra)
     compilation = gkviz.compile(program, verify=True)
-    for run in (lambda given: gkviz.evaluate(program, given), lambda given: compilation.run(given, "cpu")):
+    for run in (lambda given: gkviz.evaluate(program, given), lambda given: compilation.run(given, device)):
         outputs = run(after := copies(inputs))
         for actual, wanted in zip(outputs, expected if isinstance(expected, tuple | list) else [expected], strict=True):
             assert_close(actual, narrowed(wanted))
@@ -280,8 +289,17 @@ FORWARD = {
 
 
 @pytest.mark.parametrize("statement", FORWARD)
-def test_an_op_follows_its_formula(statement):
-    assert_gives(statement, FORWARD[statement], EXTRA)
+def test_an_op_follows_its_formula(statement, device):
+    assert_gives(device, statement, FORWARD[statement], EXTRA)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("statement", FORWARD)
+def test_an_op_takes_half_types_and_dynamic_sizes_and_is_saved(statement):
+    text, inputs = one_op_text(statement, EXTRA)
+    program = read(text.replace("Tensor[Float32]", "Tensor[Float16]").replace("], (4, 6)>", "], (-1, 6)>"), "g")
+    halves = {name: array.astype("float16") if array.dtype.kind == "f" else array for name, array in inputs.items()}
+    assert match(program, halves, gkviz.compile(read(write_dump(program.module), "g")).run(halves, "cpu"))
 
 
 # Each is given `$dy`, and the function's result as `$out`. It should give the gradient for each of the arrays.
@@ -383,12 +401,12 @@ def gradient(function, arrays, which, dy):
 
 
 @pytest.mark.parametrize("statement", GRADIENTS)
-def test_a_gradient_is_the_slope_of_its_function(statement):
+def test_a_gradient_is_the_slope_of_its_function(statement, device):
     function, *arrays = GRADIENTS[statement]
     out = function(*arrays)
     dy = np.random.default_rng(1).normal(size=np.shape(out)).astype("float32")
     expected = [gradient(function, arrays, which, dy) for which in range(len(arrays))]
-    assert_gives(statement, expected, EXTRA | {"dy": dy, "out": out})
+    assert_gives(device, statement, expected, EXTRA | {"dy": dy, "out": out})
 
 
 M, V = 0.5 * y + 0.5 * d, 0.75 * p + 0.25 * d * d  # the moments of $y and $p after the gradient $d
@@ -427,11 +445,11 @@ UPDATES = {
 
 
 @pytest.mark.parametrize("statement", UPDATES)
-def test_an_update_is_stored_after_earlier_reads_and_before_later_ones(statement):
+def test_an_update_is_stored_after_earlier_reads_and_before_later_ones(statement, device):
     name, stored = next(iter(UPDATES[statement].items()))
     waiting = re.sub(r"U(Monad\[U\])?\)", "%1)", statement)
     sequence = f"Load(${name}, U); UpdateState(U, %0); {waiting}; UpdateState(%1, %2); Load(${name}, %3)"
-    assert_gives(f"{sequence}; MakeTuple(%0, %4)", (NAMED[name], stored), stored=UPDATES[statement])
+    assert_gives(device, f"{sequence}; MakeTuple(%0, %4)", (NAMED[name], stored), stored=UPDATES[statement])
 
 
 def test_batch_norm_in_training_uses_the_statistics_of_the_batch():
@@ -462,6 +480,7 @@ def test_every_expansion_has_a_test():
         ("MirrorPad($x, ((4, 0), (0, 0)))", "cannot reflect-pad by that much"),
         ("Add($k, $k); GatherD($x, I64(0), %0)", "the index 6 is out of range"),
         ("LayerNormExt($x, $i, $v, $u, F32(1e-05))", "constant settings"),
+        ("GatherNd($x, $k)", "more coordinates than"),
         ("Elu($x, None)", "where a number is needed"),
         ("BitwiseAnd($x, $y)", "not on floats"),
         ("AdaptiveAvgPool2D($image) {output_size: (4, 4)}", "does not divide"),

@@ -92,7 +92,7 @@ STATEMENTS = [*ops.FORWARD, *ops.GRADIENTS, *ops.UPDATES]
 FAMILIES = {
     "dialects": (
         mutated_dump,
-        [dialects.FIRST, dialects.LITE, sample("redundant_outputs.ir"), sample("higher_order.ir")],
+        [dialects.FIRST, dialects.LITE, sample("redundant_outputs.ir"), sample("nested_calls.ir")],
     ),
     "operators": (
         mutated_dump,

@@ -65,7 +65,10 @@ class Elementwise(Op):
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
         dtypes = self.typing.operands([operand.dtype.name for operand in operands], result.dtype)
         pairs = zip(operands, dtypes, strict=True)
-        return self.numpy(*(x.astype(dtype, copy=False).astype(widened(dtype), copy=False) for x, dtype in pairs))
+        try:
+            return self.numpy(*(x.astype(dtype, copy=False).astype(widened(dtype), copy=False) for x, dtype in pairs))
+        except TypeError:
+            raise Unsupported(f"NumPy does not define it on {dtypes[0]}") from None
 
     def element(self, operands: Sequence[Expr], given: Sequence[str], result: str) -> Expr:
         """One element of the result, rounded to its dtype, from one element of each operand."""

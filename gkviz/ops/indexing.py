@@ -141,8 +141,13 @@ def _scatter_along(xp: Any, x: Array, indices: Array, updates: Array, axis: int,
     return scatter(xp, x, xp.stack(_along(xp, x, indices, axis), -1), updates)
 
 
+def _picked_type(x: TensorType, indices: TensorType) -> TensorType:
+    require(indices.shape[-1] <= len(x.shape), f"{indices} holds more coordinates than {x} has axes")
+    return TensorType(indices.shape[:-1] + x.shape[indices.shape[-1] :], x.dtype)
+
+
 def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
-    wanted = indices.shape[:-1] + x.shape[indices.shape[-1] :]
+    wanted = _picked_type(x, indices).shape
     require(updates.shape == wanted, f"its updates are a {updates}, and should have the shape {list(wanted)}")
     return x
 
@@ -196,7 +201,7 @@ Pick(
     name="GatherNd",
     arity=2,
     index_limit=_coordinate_limit,
-    result=lambda x, indices: TensorType(indices.shape[:-1] + x.shape[indices.shape[-1] :], x.dtype),
+    result=_picked_type,
     function=lambda xp, x, indices: x[_coordinates(x, indices)],
 )
 Library(

@@ -89,7 +89,7 @@ def attribute(text: str) -> Any:
     if len(text) > 1 and text[0] == text[-1] == '"':
         return text[1:-1]
     if (wrapped := _WRAPPED.fullmatch(text)) and wrapped[1] in _DTYPES:
-        return np.array(attribute(wrapped[2])).astype(_widest(_DTYPES[wrapped[1]])).item()
+        return np.array(attribute(wrapped[2]), _widest(_DTYPES[wrapped[1]])).item()
     words = {"true": True, "false": False, "null": None, "None": None}
     return words[text] if text in words else _DTYPES.get(text, text)
 
