@@ -42,6 +42,11 @@ BAD = {
     ),
     "undefined node": (DUMP.replace("(%2, %3)", "(%2, %9)"), f"line {line_of(DUMP, '(%2, %3)')}: %9 is not defined"),
     "deep dump": (DUMP.replace("(%2, %3)", "(" * 300 + ")" * 300), "brackets are nested past the limit of 200"),
+    "trailing comma": ('{"op_desc": [1,]}', r"line 1: this is not valid JSON \(.* at column 1\d\)"),
+    "shape as text": (
+        KERNEL.replace('"shape": [', '"shape": ["4",', 1),
+        "the shape of input_0 should be a list of whole",
+    ),
     "undefined tensor": (KERNEL.replace('"input_0"', '"other"', 1), r"op_desc\[0\]: it uses input_0, which no input"),
 }
 

@@ -31,7 +31,9 @@ def read_composite(text: str, name: str) -> Module:
     except json.JSONDecodeError as error:
         cut_short = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         cause = (
-            "the JSON ends early; the file looks truncated" if cut_short else f"this is not valid JSON ({error.msg})"
+            "the JSON ends early; the file looks truncated"
+            if cut_short
+            else f"this is not valid JSON ({error.msg} at column {error.colno})"
         )
         raise LineError(error.lineno, cause) from None
     except RecursionError:
@@ -71,10 +73,12 @@ def _text(value: Any) -> str:
 
 
 def _type(tensor: Any) -> TensorType:
-    layout = tensor.get("format") or ""
-    return TensorType(
-        tensor["shape"] or (1,), _text(tensor["data_type"]), layout if layout.startswith(_TILED_LAYOUTS) else ""
-    )
+    shape, layout = tensor["shape"] or [1], tensor.get("format") or ""
+    if not isinstance(shape, list | tuple) or not all(type(size) is int for size in shape):
+        raise TypeError(
+            f"the shape of {tensor.get('tensor_name')} should be a list of whole numbers, not {shape!r:.60}"
+        )
+    return TensorType(shape, _text(tensor["data_type"]), layout if layout.startswith(_TILED_LAYOUTS) else "")
 
 
 def _attrs(written: Any) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from gkviz.ops.expansion import Term, expands
 from gkviz.ops.library import Library
 from gkviz.ops.table import Types, integers, require
 
+MAX_PADDING = 4096
+
 
 def _pair(value: Any) -> tuple[int, ...]:
     return (integers(value) * 2)[-2:]
@@ -39,6 +41,8 @@ def _padding(attrs: Attrs, image: Shape, window: Shape, stride: Shape, dilation:
 
 
 def _output_sizes(image: Shape, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape) -> Shape:
+    require(min(*window, *stride, *dilation) > 0, "its window, stride and dilation must be positive")
+    require(len(pad_list) == 4 and all(0 <= side <= MAX_PADDING for side in pad_list), f"it cannot pad by {pad_list}")
     padded = (image[0] + sum(pad_list[:2]), image[1] + sum(pad_list[2:]))
     return tuple((padded[i] - (window[i] - 1) * dilation[i] - 1) // stride[i] + 1 for i in (0, 1))
 
@@ -73,7 +77,8 @@ def _convolution_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
     image, filters = (_channels_first(type_.shape, attrs["format"]) for type_ in (x, w))
-    require(image[1] == filters[1] * attrs["group"], f"the channels of {x} and {w} differ")
+    fits = image[1] == filters[1] * attrs["group"] and not filters[0] % attrs["group"]
+    require(fits, f"the channels of {x} and {w} differ")
     sizes = _output_sizes(image[2:], filters[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
     return _image_type(image[0], filters[0], sizes, attrs["format"], x.dtype)
 
