@@ -32,7 +32,7 @@ def read_dump(text: str) -> Module:
 
 
 def scope_of(node: Node) -> str:
-    """Where in the model a dump says that an op lies, such as `Default/fc1-Dense`."""
+    """Where in the model its file says that an op lies, such as `Default/fc1-Dense`."""
     return _noted(node, "scope")
 
 
@@ -42,7 +42,7 @@ def kernel_of(node: Node) -> str:
 
 
 def _noted(node: Node, key: str) -> str:
-    return str(node.written.attrs.get(key, "")) if node.written and node.written.dialect == DIALECT else ""
+    return str(node.written.attrs.get(key, "")) if node.written else ""
 
 
 class _Builder:
