@@ -17,14 +17,14 @@ _PARAMETER = re.compile(r"(%para\d+)(_| = )(.*?) ?: (<.*?>)(?: +:.*)?")
 _SUBGRAPH = re.compile(r"subgraph @(.+?)(?: parent: \[subgraph @.*\])?\((|%.*)\) \{")
 _FLAG = re.compile(r"(\w+) ?:(.*)")
 _STATEMENT = re.compile(
-    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*)(?:\[@.*?\])?\(", re.DOTALL
+    r"  (?:%(\d+)\((.*?)\) = )?(call @[^(]+|\$\(.*?\)|%para[^(]+?|%\d+|[^\s(%$][^(]*?)(?:\[@.*?\])?\(", re.DOTALL
 )
 _TRAILER = re.compile(r"\) (?:\{instance name: |(?:primitive|cnode|cnode_primal)_attrs: \{)")
 _PRIMITIVE_ATTRS = re.compile(r"primitive_attrs: \{(.*?)\}(?= cnode_(?:primal_)?attrs: \{|$)", re.DOTALL)
 _BARE_TRAILER = re.compile(r"\) \{[\w ]+: ")  # 1.0 gives its attributes no label
 _BARE_ATTRS = re.compile(r"\) (?:\{instance name: .*?\} )?\{(\w+: .*)\}", re.DOTALL)
 _SCOPE = re.compile(r"# (?:Scope|Fullname with scope): \((.*)\)|: \(([^<>:]+/[^<>]*)\)")
-_SOURCE = re.compile(r"# In file (.+?):(\d+)[^/]*/(.*)/")
+_SOURCE = re.compile(r"# (?:inlined:)?In file (.+?):(\d+)[^/]*/(.*)/")
 _STRING = OtherType("String")
 
 
