@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gkviz.analysis import check, compare, sweep, tune
 from gkviz.compilation import Compilation, compile, split_with_json
 from gkviz.frontends.files import load, save
+from gkviz.frontends.folders import load_folder
 from gkviz.frontends.samples import sample, samples
 from gkviz.frontends.tracing import cond, function, switch, trace, while_loop
 from gkviz.ir import Error, InputError, PlanError, TensorType
@@ -39,6 +40,7 @@ __all__ = [
     "explore",
     "function",
     "load",
+    "load_folder",
     "load_plan",
     "match",
     "plot_roofline",
@@ -57,7 +59,7 @@ __all__ = [
 
 
 def explore(source: Any = None, **options: Any) -> "Explorer":
-    """Open a Program, a Compilation or a file in the explorer; with no argument, a sample."""
+    """Open a Program, a Compilation, a file or a folder in the explorer; with no argument, a sample."""
     from gkviz.ui import Explorer  # the widget libraries are slow to import
 
     return Explorer(source, **options)

@@ -1,77 +1,79 @@
 // A picture that can be panned, zoomed and clicked.
 
-import { fill, h, iconButton } from "./dom.js";
+import { fill, h, iconButton, s } from "./dom.js";
+import { Minimap } from "./minimap.js";
 
-/**
- * @typedef {{name: string, rect: number[], title: string, facts: string[][], source: any}} NodeInfo
- * @typedef {{body: string, width: number, height: number, total: number, focus: string[], nodes: NodeInfo[]}} Picture
- */
-
-const SVG = "http://www.w3.org/2000/svg";
 const READABLE = 0.72; // below this scale a picture opens on its focus, and not whole
 const MARGIN = 10;
 
 export class Canvas {
-  /** @type {Picture | null} */
+  /** @type {import("./types.js").Picture | null} */
   picture = null;
-  /** @type {Map<string, NodeInfo>} */
+  /** @type {Map<string, import("./types.js").NodeInfo>} */
   nodes = new Map();
   /** @type {Canvas | null} pans and zooms with this one */
   twin = null;
   view = { x: 0, y: 0, scale: 1 };
-  layer = document.createElementNS(SVG, "g");
-  #svg = document.createElementNS(SVG, "svg");
+  layer = s("g");
+  title = h("div.gk-canvas-title");
+  #svg = s("svg", { class: "gk-graph" }, this.layer);
   #notice = h("div.gk-notice");
+  #minimap = new Minimap((x, y) => this.#centre(x, y));
   #moved = false; // by the user, since the picture opened
+  #size = [0, 0];
 
-  /** @param {{select: (names: string[]) => void, centre: (name: string) => void}} app @param {string} title */
-  constructor(app, title = "") {
-    this.#svg.classList.add("gk-graph");
-    this.#svg.append(this.layer);
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
     const tools = h(
       "div.gk-tools",
       {},
-      iconButton("+", "Zoom in", () => this.#zoom(1.25)),
-      iconButton("−", "Zoom out", () => this.#zoom(0.8)),
-      iconButton("Fit", "Fit the whole picture", () => [this, this.twin].forEach((canvas) => canvas?.open(0))),
+      iconButton("+", "Zoom in", () => this.zoom(1.25)),
+      iconButton("−", "Zoom out", () => this.zoom(0.8)),
+      iconButton("Fit", "Fit the whole picture", () => this.fit()),
     );
-    const label = title && h("div.gk-canvas-title", {}, title);
-    this.element = h("div.gk-canvas", { tabIndex: 0 }, this.#svg, label, this.#notice, tools);
+    this.element = h(
+      "div.gk-canvas",
+      { tabIndex: 0 },
+      this.#svg,
+      this.title,
+      this.#notice,
+      this.#minimap.element,
+      tools,
+    );
     this.#listen(app);
-    new ResizeObserver(() => this.#moved || this.open()).observe(this.element);
+    new ResizeObserver(() => this.#onResize()).observe(this.element);
   }
 
-  /** @param {Picture} picture */
+  get isPartial() {
+    return this.nodes.size < (this.picture?.total ?? 0);
+  }
+
+  /** @param {import("./types.js").Picture} picture */
   show(picture) {
     if (picture === this.picture) return;
+    const isSame = picture.body === this.picture?.body; // then it holds still
     this.picture = picture;
     this.nodes = new Map(picture.nodes.map((node) => [node.name, node]));
     this.layer.innerHTML = picture.body; // Python has escaped every name in it
-    const shown = picture.nodes.length;
-    const part = `${shown} of ${picture.total.toLocaleString("en")} nodes. Double-click one to centre on it.`;
-    fill(this.#notice, shown < picture.total && part);
-    this.open();
+    this.#minimap.show(picture);
+    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes. Double-click one to centre on it.`;
+    fill(this.#notice, this.isPartial && part);
+    fill(this.title, picture.title || null);
+    if (!isSame) this.#open();
   }
 
-  /** Show the whole picture if that is at least `least` to scale, and else its focus. */
-  open(least = READABLE) {
-    const { clientWidth: width, clientHeight: height } = this.element;
-    if (!this.picture || !width) return;
-    const whole = Math.min((width - 2 * MARGIN) / this.picture.width, (height - 2 * MARGIN) / this.picture.height);
-    const scale = Math.min(Math.max(whole, least), 1.1);
-    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ?? this.picture.nodes[0].rect;
-    /** @param {number} room @param {number} size @param {number} centre */
-    const place = (room, size, centre) =>
-      size * scale <= room
-        ? (room - size * scale) / 2
-        : Math.min(MARGIN, Math.max(room - size * scale - MARGIN, room / 2 - centre * scale));
-    this.#moved = least < READABLE;
-    this.#set(place(width, this.picture.width, x + w / 2), place(height, this.picture.height, y + tall / 2), scale);
+  fit() {
+    for (const canvas of [this, this.twin]) if (canvas) canvas.#open(0);
   }
 
-  /** Pan, if need be, so that a node is in sight. @param {string} name */
+  /** @param {number} factor */
+  zoom(factor) {
+    this.#move(factor, [this.element.clientWidth / 2, this.element.clientHeight / 2]);
+  }
+
+  /** Pan, if need be, so that a node is in sight. @param {string | undefined} name */
   follow(name) {
-    const rect = this.nodes.get(name)?.rect;
+    const rect = this.nodes.get(name ?? "")?.rect;
     if (!rect) return;
     const { x, y, scale } = this.view;
     /** @param {number} offset @param {number} start @param {number} size @param {number} room */
@@ -85,7 +87,8 @@ export class Canvas {
 
   /** Give a class to the named nodes, and take it from the others. @param {string} css @param {string[]} names */
   mark(css, names) {
-    for (const node of this.all(".node")) node.classList.toggle(css, names.includes(node.dataset.name ?? ""));
+    const wanted = new Set(names);
+    for (const node of this.all(".node")) node.classList.toggle(css, wanted.has(node.dataset.name ?? ""));
   }
 
   /** @param {string} selector @returns {NodeListOf<SVGElement>} */
@@ -93,10 +96,46 @@ export class Canvas {
     return this.layer.querySelectorAll(selector);
   }
 
+  /** A pane that opens at the side must not move the picture under the pointer, so only a first or a large change fits it anew. */
+  #onResize() {
+    const size = [this.element.clientWidth, this.element.clientHeight];
+    const isLarge = size.some((length, axis) => Math.abs(length - this.#size[axis]) > 300);
+    if (isLarge && !this.#moved) this.#open();
+    else this.#set(this.view.x, this.view.y, this.view.scale);
+  }
+
+  /** Show the whole picture if that is at least `least` to scale, and else its focus. */
+  #open(least = READABLE) {
+    const { clientWidth: width, clientHeight: height } = this.element;
+    this.#size = [width, height];
+    if (!this.picture || !width) return;
+    const whole = Math.min((width - 2 * MARGIN) / this.picture.width, (height - 2 * MARGIN) / this.picture.height);
+    const scale = Math.min(Math.max(whole, least), 1.15);
+    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ?? this.picture.nodes[0]?.rect ?? [0, 0, 0, 0];
+    /** @param {number} room @param {number} size @param {number} centre */
+    const place = (room, size, centre) =>
+      size * scale <= room
+        ? (room - size * scale) / 2
+        : Math.min(MARGIN, Math.max(room - size * scale - MARGIN, room / 2 - centre * scale));
+    this.#moved = least < READABLE;
+    this.#set(place(width, this.picture.width, x + w / 2), place(height, this.picture.height, y + tall / 2), scale);
+  }
+
   /** @param {number} x @param {number} y @param {number} scale */
   #set(x, y, scale) {
     this.view = { x, y, scale };
     this.layer.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
+    this.#minimap.frame(-x / scale, -y / scale, this.element.clientWidth / scale, this.element.clientHeight / scale);
+  }
+
+  /** @param {number} x @param {number} y */
+  #centre(x, y) {
+    const { view, element } = this;
+    this.#move(
+      1,
+      [0, 0],
+      [element.clientWidth / 2 - x * view.scale - view.x, element.clientHeight / 2 - y * view.scale - view.y],
+    );
   }
 
   /** Scale about a point of the pane, then shift; the twin does the same. */
@@ -110,18 +149,15 @@ export class Canvas {
     }
   }
 
-  /** @param {number} factor */
-  #zoom(factor) {
-    this.#move(factor, [this.element.clientWidth / 2, this.element.clientHeight / 2]);
-  }
-
-  /** @param {{select: (names: string[]) => void, centre: (name: string) => void}} app */
+  /** @param {import("./app.js").App} app */
   #listen(app) {
     const svg = this.#svg;
-    /** @param {Event} event */
-    const nameAt = (event) => /** @type {any} */ (event.target).closest(".node")?.dataset.name;
+    /** @param {Event} event @param {string} key */
+    const dataAt = (event, key) => /** @type {any} */ (event.target).closest(`[data-${key}]`)?.dataset[key];
     let dragged = 0;
-    svg.onpointerdown = () => (dragged = 0);
+    svg.onpointerdown = () => {
+      dragged = 0;
+    };
     svg.onpointermove = (event) => {
       if (event.buttons !== 1) return;
       dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
@@ -129,8 +165,12 @@ export class Canvas {
       svg.setPointerCapture(event.pointerId);
       this.#move(1, [0, 0], [event.movementX, event.movementY]);
     };
-    svg.onclick = (event) => dragged > 4 || app.select(nameAt(event) ? [nameAt(event)] : []);
-    svg.ondblclick = (event) => nameAt(event) && app.centre(nameAt(event));
+    svg.onclick = (event) => {
+      if (dragged > 4) return;
+      if (dataAt(event, "toggle")) app.toggle(dataAt(event, "toggle"));
+      else app.pick(dataAt(event, "name"), event.shiftKey || event.ctrlKey || event.metaKey);
+    };
+    svg.ondblclick = (event) => dataAt(event, "name") && this.isPartial && app.refresh(dataAt(event, "name"));
     svg.onwheel = (event) => {
       // Until the picture is clicked, the wheel scrolls the notebook.
       const zooms = event.ctrlKey || event.metaKey;

@@ -1,6 +1,6 @@
 // What the inspector shows: a node, a decision's checks, or a pass's log.
 
-import { h, iconButton } from "./dom.js";
+import { fill, h, iconButton } from "./dom.js";
 import { SIGNS } from "./stepper.js";
 
 /** @param {string[][]} facts */
@@ -8,21 +8,20 @@ export function factList(facts) {
   return h("div.gk-facts", {}, ...facts.flat().map((text) => h("span", {}, text)));
 }
 
-/** @param {import("./canvas.js").NodeInfo} node @param {() => void} close */
-export function nodeCard(node, close) {
-  return h(
-    "section.gk-card.gk-node-card",
-    {},
-    h("h3", {}, h("span", {}, node.title), iconButton("×", "Clear the selection", close)),
-    factList(node.facts),
-    node.source && h("div.gk-source", {}, h("span", {}, node.source.place), h("code", {}, node.source.text)),
-  );
+/** @param {import("./types.js").Source | undefined} source */
+export function sourceLine(source) {
+  return source && h("div.gk-source", {}, h("span", {}, source.place), h("code", {}, source.text));
 }
 
-/** @param {import("./stepper.js").Step} step */
-export function checksCard({ checks, heading }) {
-  if (!checks?.length) return null;
-  const rows = checks.flatMap(([group, condition, passed, value], index) => [
+/** @param {import("./types.js").NodeInfo} node @param {() => void} close */
+export function nodeCard(node, close) {
+  const heading = h("h3", {}, h("span", {}, node.title), iconButton("×", "Clear the selection", close));
+  return h("section.gk-card.gk-node-card", {}, heading, factList(node.facts), sourceLine(node.source));
+}
+
+/** @param {import("./types.js").Check[]} checks */
+export function checkList(checks) {
+  return checks.flatMap(([group, condition, passed, value], index) => [
     group !== checks[index - 1]?.[0] && h("h4", {}, group),
     h(
       `div.gk-check.${passed ? "passed" : "failed"}`,
@@ -31,7 +30,16 @@ export function checksCard({ checks, heading }) {
       h("div", {}, condition, h("small", {}, value)),
     ),
   ]);
-  return h("section.gk-card", {}, h("h3", {}, heading), ...rows);
+}
+
+/** An element that is filled when Python has answered. @param {Promise<import("./dom.js").Child[]>} children */
+export function later(children) {
+  const element = h("div");
+  children.then(
+    (found) => fill(element, ...found),
+    (error) => fill(element, h("p.gk-hint", {}, error.message)),
+  );
+  return element;
 }
 
 /** @param {string[]} sentences */

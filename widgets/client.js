@@ -6,7 +6,7 @@ export class Client {
   /** @type {Map<string, Promise<any>>} */
   #answers = new Map();
 
-  /** @param {any} model */
+  /** @param {import("./types.js").Model} model */
   constructor(model) {
     this.model = model;
   }
@@ -15,15 +15,17 @@ export class Client {
   receive(reply) {
     const waiting = this.#waiting.get(reply.id); // another view of the widget may have asked
     this.#waiting.delete(reply.id);
-    if (reply.error) waiting?.reject(new Error(reply.error));
+    if (reply.error) waiting?.reject(Object.assign(new Error(reply.error), reply));
     else waiting?.resolve(reply.answer);
   }
 
   /** @param {string} ask @param {...any} args @returns {Promise<any>} */
   ask(ask, ...args) {
     const id = Math.random().toString(36);
-    this.model.send({ id, ask, arguments: args });
-    return new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(id, { resolve, reject });
+      this.model.send({ id, ask, arguments: args });
+    });
   }
 
   /** @param {string} ask @param {...any} args @returns {Promise<any>} */
@@ -35,11 +37,18 @@ export class Client {
     return answer;
   }
 
-  /** @param {{tab: string, step: number, listing: any, view: any} | null} first what came with the widget's state */
-  reset(first) {
-    this.#answers.clear();
+  /**
+   * @param {import("./types.js").Overview["first"]} first what came with the widget's state
+   * @param {boolean} isEdit an edit leaves the planner's steps, and the picture that they are played on
+   */
+  reset(first, isEdit) {
+    for (const key of this.#answers.keys()) {
+      const [ask, tab, , look] = JSON.parse(key);
+      if (!(isEdit && tab === "split" && (ask === "listing" || (ask === "view" && !look.mode))))
+        this.#answers.delete(key);
+    }
     if (!first) return;
     this.#answers.set(JSON.stringify(["listing", first.tab]), Promise.resolve(first.listing));
-    this.#answers.set(JSON.stringify(["view", first.tab, first.step, ""]), Promise.resolve(first.view));
+    this.#answers.set(JSON.stringify(["view", first.tab, first.step, {}]), Promise.resolve(first.view));
   }
 }

@@ -1,13 +1,14 @@
-// The Inlining tab: a call site in its caller, beside the callee.
+// The Inlining tab: a call site in its caller, beside the callee; or the call graph.
 
 import { Canvas } from "./canvas.js";
-import { checksCard } from "./cards.js";
-import { h, picker } from "./dom.js";
+import { checkList } from "./cards.js";
+import { fill, h, picker, segments } from "./dom.js";
+import { Panel } from "./panel.js";
 
-export class InliningPanel {
+export class InliningPanel extends Panel {
   /** @param {import("./app.js").App} app */
   constructor(app) {
-    this.app = app;
+    super(app);
     this.canvases = [new Canvas(app)];
     const legend = h(
       "div.gk-legend",
@@ -15,28 +16,35 @@ export class InliningPanel {
       h("span", {}, h("i.subject"), "the call site"),
       h("span", {}, h("b.added", {}, "+"), "brought in by the step before"),
     );
-    this.element = h("div.gk-panel", {}, this.canvases[0].element, legend);
+    fill(
+      this.tools,
+      segments({ "": "Call site", calls: "Call graph" }, (mode) => this.setMode(mode)),
+    );
+    fill(this.element, this.canvases[0].element, legend);
   }
 
-  /** @param {any} listing @param {number} step */
-  load(listing, step) {
+  /** @param {import("./types.js").Step[]} steps @param {number} step */
+  load(steps, step) {
     const view = this.app.view(step);
-    if (step + 1 < listing.steps.length) this.app.view(step + 1).catch(() => {}); // ready for the next click
+    if (step + 1 < steps.length) this.app.view(step + 1).catch(() => {}); // ready for the next click
     return view;
   }
 
-  /** @param {import("./canvas.js").Picture} picture @param {any} listing @param {number} step */
-  show(picture, listing, step) {
-    this.canvases[0].show(picture);
-    this.canvases[0].mark("subject", listing.steps[step].subjects?.slice(0, 1) ?? []);
+  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  show(view, steps, step) {
+    super.show(view, steps, step);
+    this.canvases[0].mark("subject", this.mode ? view.pictures[0].focus : (steps[step].subjects?.slice(0, 1) ?? []));
   }
 
-  /** @param {import("./stepper.js").Step} step */
-  cards(step) {
-    const site = step.subjects?.[0];
+  /** @param {import("./types.js").Step} step */
+  cards({ subjects, override, checks, heading }) {
     /** @param {string} choice */
-    const choose = (choice) => this.app.attempt(() => this.app.client.ask("override", site, choice));
-    const menu = step.override && picker("This call site", ["by the rules", "force", "forbid"], step.override, choose);
-    return [menu && h("label.gk-card.gk-override", {}, "This call site", menu), checksCard(step)];
+    const choose = (choice) => this.app.act("override", subjects?.[0], choice);
+    const choices =
+      this.app.isLive && override && picker("This call site", ["by the rules", "force", "forbid"], override, choose);
+    return [
+      choices ? h("label.gk-card.gk-override", {}, "This call site", choices) : null,
+      checks?.length ? h("section.gk-card", {}, h("h3", {}, heading), ...checkList(checks)) : null,
+    ];
   }
 }

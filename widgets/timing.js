@@ -1,113 +1,82 @@
-// The Timing tab: whole plans as a chart, and their kernels as tables.
+// The Timing tab: whole plans as a chart, their kernels as tables, and their times painted on the graph.
 
-import { fill, h, picker } from "./dom.js";
+import { byOp, paintAreas } from "./areas.js";
+import { Canvas } from "./canvas.js";
+import { duration, kernelTables, planChart, roofline } from "./charts.js";
+import { button, fill, h, picker, segments } from "./dom.js";
+import { Panel } from "./panel.js";
 import { supportTable } from "./support.js";
 
-/** @typedef {Record<string, any>} Row a row of `compare` or of `Compilation.time` */
-
-/** @param {number} value @param {string[]} units each a thousand of the one before */
-function scaled(value, units) {
-  const power = Math.min(Math.max(Math.floor(Math.log10(value * 1.0005) / 3), 0), units.length - 1);
-  return `${Number((value / 1000 ** power).toPrecision(3))} ${units[power]}`;
-}
-
-/** @param {number} us */
-const duration = (us) => scaled(us, ["µs", "ms", "s"]);
-/** @param {number} count */
-const byteSize = (count) => scaled(count, ["B", "kB", "MB", "GB"]);
-
-/** A bar, with a whisker as wide as the middle half of the repeats. @param {Row} row @param {number} longest */
-function timeBar(row, longest) {
-  /** @param {number} us */
-  const share = (us) => `${(100 * us) / longest}%`;
-  return h(
-    "div.gk-track",
-    {},
-    h("div.gk-fill", { style: `width:${share(row.time_us)}` }),
-    h("div.gk-whisker", { style: `left:${share(row.time_us - row.spread_us / 2)};width:${share(row.spread_us)}` }),
-  );
-}
-
-/** @param {Row[]} rows */
-const longestOf = (rows) => rows.reduce((most, row) => Math.max(most, row.time_us + row.spread_us / 2), 0);
-
-/** @param {Row[]} plans the baseline first */
-function verdict(plans) {
-  const [baseline, plan] = plans;
-  if (!plan) return `The ${baseline.plan} plan takes ${duration(baseline.time_us)}`;
-  if (Math.abs(plan.time_us - baseline.time_us) <= (plan.spread_us + baseline.spread_us) / 2) {
-    return `The ${plan.plan} plan is within noise of ${baseline.plan}`;
-  }
-  const [factor, word] = plan.speedup >= 1 ? [plan.speedup, "faster"] : [1 / plan.speedup, "slower"];
-  return `The ${plan.plan} plan is ${factor.toFixed(2)}× ${word} than ${baseline.plan}`;
-}
-
-/** @param {Row[]} plans */
-function planChart(plans) {
-  const rows = plans.map((row) =>
-    h(
-      `div.gk-plan.${row.plan === "unfused" ? "baseline" : ""}`,
-      {},
-      h("div", {}, h("b", {}, row.plan), h("small", {}, `${row.launches} launches · ${byteSize(row.bytes)}`)),
-      timeBar(row, longestOf(plans)),
-      h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
-    ),
-  );
-  const method = `Measured on ${plans[0].device}, ${plans[0].cache} cache: the median of ${plans[0].repeats} whole runs.`;
-  return h("section.gk-chart", {}, h("h2", {}, verdict(plans)), h("p", {}, method), ...rows);
-}
-
-/** @param {{plan: string, rows: Row[]}} table @param {number} longest */
-function kernelTable({ plan, rows }, longest) {
-  const head = h("tr", {}, ...["kernel", "schedule", "bytes", "GB/s", "time", ""].map((name) => h("th", {}, name)));
-  const body = rows.map((row) => {
-    const measured = row.problem
-      ? [h("td.gk-problem", { colSpan: 3 }, row.problem)]
-      : [row.gb_per_s.toFixed(1), duration(row.time_us), timeBar(row, longest)].map((cell) => h("td", {}, cell));
-    const known = [row.name, row.schedule, byteSize(row.bytes)].map((cell) => h("td", {}, cell));
-    return h("tr", { title: row.ops.join(", ") }, ...known, ...measured);
-  });
-  const caption = h("caption", {}, `Kernels of the ${plan} plan, each timed alone on ${rows[0]?.device ?? "nothing"}`);
-  return h(`table.gk-table.${plan === "unfused" ? "baseline" : ""}`, {}, caption, h("thead", {}, head), h("tbody", {}, ...body));
-}
-
-export class TimingPanel {
-  /** @type {import("./canvas.js").Canvas[]} */
-  canvases = [];
+export class TimingPanel extends Panel {
   #status = h("span.gk-status", { ariaLive: "polite" });
   #results = h("div.gk-results");
+  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), "gk-primary");
+  #cancel = button("Cancel", () => this.app.act("cancel"));
+  #drawn = "";
 
-  /** @param {import("./app.js").App} app @param {string[]} devices */
-  constructor(app, devices) {
-    const device = picker("Device", devices, devices[0], () => {});
-    const cache = picker("Cache", ["cold", "warm"], "cold", () => {});
-    this.button = h("button.gk-primary", {}, "Run timing");
-    this.button.onclick = async () => {
-      this.update({ progress: "Compiling…" });
-      await app.attempt(() => app.client.ask("time", device.value, cache.value));
-      this.update(app.model.get("_timings"));
-    };
-    const settings = [h("label", {}, "device", device), h("label", {}, "cache", cache)];
-    const support = h("button.gk-secondary", {}, "Support report");
-    support.onclick = () =>
-      app.attempt(async () => {
-        if (this.#results.querySelector(".gk-support")) this.update(app.model.get("_timings"));
-        else fill(this.#results, supportTable((await app.client.get("support")).rows));
-      });
-    const controls = h("div.gk-controls", {}, this.button, ...settings, this.#status, support);
-    this.element = h("div.gk-panel", {}, controls, this.#results);
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    super(app);
+    const { devices } = app.overview;
+    this.canvases = [new Canvas(app)];
+    this.device = picker("Device", devices, devices[0], () => {});
+    this.cache = picker("Cache", ["cold", "warm"], "cold", () => {});
+    const settings = [h("label.gk-switch", {}, "device", this.device), h("label.gk-switch", {}, "cache", this.cache)];
+    const controls = h("div.gk-controls", {}, this.#start, ...settings, this.#status, this.#cancel);
+    fill(
+      this.tools,
+      segments({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode)),
+    );
+    fill(this.element, app.isLive && controls, this.#results, this.canvases[0].element);
   }
 
-  /** @param {{progress?: string, plans?: Row[], kernels?: {plan: string, rows: Row[]}[]}} timings */
-  update({ progress, plans = [], kernels }) {
-    this.button.disabled = Boolean(progress);
-    fill(this.#status, progress);
-    if (!kernels) {
-      const hint = "Run the timing to measure this plan against one kernel per op.";
+  async update() {
+    /** @type {import("./types.js").Timings} */
+    const { progress, error, plans = [], kernels = [], painted = [] } = this.app.model.get("_timings");
+    [this.#start.disabled, this.#cancel.hidden] = [Boolean(progress), !progress];
+    fill(this.#status, progress || error);
+    this.#status.classList.toggle("gk-problem", Boolean(error));
+    [this.#results.hidden, this.canvases[0].element.hidden] = [this.mode === "graph", this.mode !== "graph"];
+    // Progress comes often, and must not scroll the results back or take the pointer off them.
+    const drawn = JSON.stringify([
+      this.mode,
+      this.app.overview.revision,
+      this.app.around,
+      plans[0],
+      kernels.length,
+      !progress,
+    ]);
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    if (this.mode === "graph") await this.#paint(painted);
+    else if (this.mode === "support") fill(this.#results, supportTable((await this.app.client.get("support")).rows));
+    else if (plans.length || kernels.length) {
+      const top = h("div.gk-overall", {}, plans.length > 0 && planChart(plans), roofline(kernels));
+      fill(this.#results, top, ...kernelTables(kernels, (ops) => this.app.select(ops)));
+    } else {
+      const hint = this.app.isLive
+        ? "Check this plan's results, and time it against the planner's and the unfused one."
+        : "No times were measured.";
       fill(this.#results, !progress && h("p.gk-empty", {}, hint));
-      return;
     }
-    const longest = longestOf(kernels.flatMap((table) => table.rows));
-    fill(this.#results, plans.length > 0 && planChart(plans), ...kernels.map((table) => kernelTable(table, longest)));
+  }
+
+  /** @param {import("./types.js").Row[]} kernels */
+  async #paint(kernels) {
+    const [canvas] = this.canvases;
+    const { around, client, overview } = this.app;
+    canvas.show((await client.get("view", "split", 0, around ? { around } : {})).pictures[0]);
+    const areas = overview.plan.areas.map((ops) => ({ ops, copies: [], time: 0 }));
+    const groups = byOp(areas);
+    for (const { ops, time_us } of kernels) {
+      const area = /** @type {any} */ (groups.get(ops.findLast((/** @type {string} */ op) => groups.has(op))));
+      if (area) area.time += time_us ?? 0;
+    }
+    const most = areas.reduce((longest, area) => Math.max(longest, area.time), 0);
+    paintAreas(canvas, groups, (/** @type {any} */ { time }) => ({
+      colour: `color-mix(in srgb, var(--gk-removed) ${time && (100 * time) / most}%, var(--gk-faint))`,
+      label: time ? duration(time) : "",
+    }));
+    fill(canvas.title, most ? "Each area's kernel, timed alone" : "Not timed yet");
   }
 }

@@ -49,4 +49,8 @@ def reversed_planner(split: Split, position: int, action: str) -> Planner:
     else:
         overrides = (*base.overrides, Override(decision.outcome, decision.subjects))
     changed: Planner = replace(base, overrides=overrides)
-    return edits.Edited(changed, planner.edits, changed.propose(split.graph)) if isinstance(planner, edits.Edited) else changed
+    return (
+        edits.Edited(changed, planner.edits, changed.propose(split.graph))
+        if isinstance(planner, edits.Edited)
+        else changed
+    )

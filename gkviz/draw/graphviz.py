@@ -30,7 +30,10 @@ class _Worker:
     def start(self) -> subprocess.Popen[str]:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
-                command, pipe = [sys.executable, "-P", str(Path(__file__).with_name("graphviz_worker.py"))], subprocess.PIPE
+                command, pipe = (
+                    [sys.executable, "-P", str(Path(__file__).with_name("graphviz_worker.py"))],
+                    subprocess.PIPE,
+                )
                 # Its standard error carries only font warnings.
                 self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
             return self._process

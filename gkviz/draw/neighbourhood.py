@@ -39,4 +39,6 @@ def _neighbourhood(whole: Sheet, focus: list[str], most: int) -> Sheet:
             queue += neighbours[key][:MAX_DRAWN_INPUTS]
     boxes = {key: box for key, box in whole.boxes.items() if key in kept}
     edges = [edge for edge in whole.edges if edge.source in kept and edge.target in kept]
-    return replace(whole, boxes=boxes, edges=edges, partial={key for key in kept if not kept.issuperset(neighbours[key])})
+    return replace(
+        whole, boxes=boxes, edges=edges, partial={key for key in kept if not kept.issuperset(neighbours[key])}
+    )

@@ -93,7 +93,10 @@ def compose(
                 raise
     heading = CAPTION * framed
     sizes = [
-        (max(placed.width, text_width(f"  {one.caption}") * framed) + 2 * PADDING, placed.height + 2 * PADDING + heading)
+        (
+            max(placed.width, text_width(f"  {one.caption}") * framed) + 2 * PADDING,
+            placed.height + 2 * PADDING + heading,
+        )
         for one, placed in zip(shown, layouts, strict=True)
     ]
     frames = _packed(sizes, aspect)

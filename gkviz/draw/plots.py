@@ -39,11 +39,7 @@ def plot_times(tables: Tables) -> Figure:
     labels: list[str] = []
     for number, (name, table) in enumerate(shown.items()):
         places, seconds = np.arange(len(table)) + len(labels), table["time_us"] / 1e6
-        style: dict[str, Any] = {
-            "color": HUES[number % 6],
-            "hatch": ("", "//", "..")[number % 3],
-            "edgecolor": "white",
-        }
+        style: dict[str, Any] = {"color": HUES[number % 6], "hatch": ("", "//", "..")[number % 3], "edgecolor": "white"}
         drawn = axes.barh(places, seconds, xerr=table["spread_us"] / 2e6, label=_plain(name), **style)
         axes.bar_label(drawn, [EngFormatter("s", 1)(value) for value in seconds], padding=4, fontsize=8)
         labels += map(_plain, table["plan" if "plan" in table else "name"])

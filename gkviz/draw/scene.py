@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -137,7 +136,9 @@ class _SheetBuilder:
         kernel = self.module[call.inputs[0]]
         ops = sum(op.kind is Kind.APPLY and op.op not in HOST for op in self.module.members[kernel.id])
         self._add(call, 0)
-        self.sheet.boxes[call.id] = Box(call, call.name, "collapsed", clipped(kernel.name), count(ops, "op"), 0, kernel.name)
+        self.sheet.boxes[call.id] = Box(
+            call, call.name, "collapsed", clipped(kernel.name), count(ops, "op"), 0, kernel.name
+        )
 
     def _is_folded(self, node: Node) -> bool:
         if node.kind is Kind.PARAMETER:

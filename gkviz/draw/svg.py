@@ -33,7 +33,11 @@ def _toggle(at: Point, name: str, is_open: bool) -> str:
 
 def attribute(name: str) -> str:
     """XML has no way to write most control characters, even escaped."""
-    return re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "�", escape(name)).replace("\n", "&#10;").replace("\r", "&#13;")
+    return (
+        re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", "�", escape(name))
+        .replace("\n", "&#10;")
+        .replace("\r", "&#13;")
+    )
 
 
 def function_frame(sheet: Sheet, frame: Rect, mark: str) -> Iterator[str]:

@@ -31,6 +31,8 @@ def text_diff(before: Module, after: Module) -> list[str]:
     """Each line starts with +, -, a space, or @ where some were left out."""
     old, new = list(lines(before)), list(lines(after))
     context = 3 if max(len(old), len(new)) > MAX_LINES // 10 else MAX_LINES
-    found = itertools.islice(difflib.unified_diff(old, new, n=context), 3, None) if old != new else (f" {x}" for x in new)
+    found = (
+        itertools.islice(difflib.unified_diff(old, new, n=context), 3, None) if old != new else (f" {x}" for x in new)
+    )
     shown = list(itertools.islice(found, MAX_LINES + 1))
     return [*shown[:MAX_LINES], *[f"@ Only the first {MAX_LINES:,} lines are shown."] * (len(shown) > MAX_LINES)]

@@ -35,7 +35,9 @@ def print_cuda(routine: Routine) -> CudaSource:
         for line in textwrap.wrap(text, 76):
             out.add(f"// {line}")
 
-    summary = printers[0].summary if alone else f"Horizontal: {len(printers)} independent nests, each on its own blocks."
+    summary = (
+        printers[0].summary if alone else f"Horizontal: {len(printers)} independent nests, each on its own blocks."
+    )
     comment(summary)
     out.add(f'extern "C" __global__ void __launch_bounds__({block}, 1) {routine.name}(')
     for buffer in routine.buffers:

@@ -49,7 +49,9 @@ def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
         case ["time", device, cache]:
             explorer.time(device, cache, wait=False)
         case ["save_plan"]:
-            return _file(f"{compilation.program.name}.plan.json", plan_text(compilation.plan).encode(errors="backslashreplace"))
+            return _file(
+                f"{compilation.program.name}.plan.json", plan_text(compilation.plan).encode(errors="backslashreplace")
+            )
         case ["script", step]:
             kernel = compilation.launched[step]
             return _file(f"{kernel.name}.py", kernel.script().encode())

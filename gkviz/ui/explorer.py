@@ -153,7 +153,13 @@ class Explorer(anywidget.AnyWidget):
         is_edit = bool(old and old.planned.plan is subject.planned.plan)
         self.subject, self._listings = subject, dict[str, Json]()
         self.cancel()
-        kept = ("passes", "inlining") if is_same_program else ("passes",) if old and old.folder is subject.folder is not None else ()
+        kept = (
+            ("passes", "inlining")
+            if is_same_program
+            else ("passes",)
+            if old and old.folder is subject.folder is not None
+            else ()
+        )
         places = {name: self._steps[name] for name in kept if name in self._steps}
         places["split"] = split_tab.last_step(subject)
         first = None
@@ -161,7 +167,12 @@ class Explorer(anywidget.AnyWidget):
             # The first view goes with the state, so that it shows while later cells keep the kernel busy.
             step = places[tab] = min(places.get(tab, self._listing(tab)["start"]), self._last_step(tab))
             step = 0 if tab == "split" else step
-            first = {"tab": tab, "step": step, "listing": self._listing(tab), "view": views.view(subject, tab, step, {})}
+            first = {
+                "tab": tab,
+                "step": step,
+                "listing": self._listing(tab),
+                "view": views.view(subject, tab, step, {}),
+            }
         revision, base = self._overview.get("revision", 0) + 1, subject.planner
         with self.hold_sync():
             self._steps, self.timings, self._timings = places, None, {}
@@ -171,7 +182,10 @@ class Explorer(anywidget.AnyWidget):
                 "revision": revision,
                 "planned": self._overview["planned"] if is_edit else revision,  # what an edit leaves as it was
                 "name": subject.folder.names[subject.stage] if subject.folder else compilation.program.name,
-                "graphs": {"Folder": list(subject.folder.names) if subject.folder else [], "Samples": list(samples.index())},
+                "graphs": {
+                    "Folder": list(subject.folder.names) if subject.folder else [],
+                    "Samples": list(samples.index()),
+                },
                 "planner": base.name,
                 "planners": list(PLANNERS),
                 "flags": {flag: getattr(base, flag) for flag in ("stitch", "recompute") if hasattr(base, flag)},

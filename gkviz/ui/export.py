@@ -63,7 +63,9 @@ def page(subject: Subject, state: Json) -> bytes:
     overview = state["_overview"] | {"live": False, "first": None, "plan": split_tab.plan_json(subject, whole=True)}
     data = json.dumps({"state": state | {"_overview": overview}, "answers": list(_answers(subject))})
     title = html.escape(subject.compilation.program.name)
-    text = _PAGE.format(title=title, styles=bundle.styles(), data=data.replace("<", "\\u003c"), script=bundle.script("page.js"))
+    text = _PAGE.format(
+        title=title, styles=bundle.styles(), data=data.replace("<", "\\u003c"), script=bundle.script("page.js")
+    )
     return text.encode(errors="replace")
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from gkviz.compilation import Compilation
 from gkviz.draw import draw
+from gkviz.draw.calls import draw_calls
 from gkviz.draw.diff import differences
 from gkviz.ir import Change, Decision
 from gkviz.ir.words import count
 from gkviz.passes import PassRecord, applicator, inliner
 from gkviz.ui.payloads import Json, decision_json, step_json
 from gkviz.ui.subject import Look, Shown, Subject
-from gkviz.draw.calls import draw_calls
 
 
 def _sites(compilation: Compilation) -> list[tuple[PassRecord, int]]:

@@ -95,5 +95,10 @@ def extras(subject: Subject, step: int, look: Look) -> Json:
     if look.mode == "text":
         return {"diff": text_diff(*modules)}
     old, new = differences(*modules)
-    changes = [selection_name(m, m[key]) for m, marks in zip(modules[::-1], (new, old), strict=True) for key in sorted(marks) if m[key].graph]
+    changes = [
+        selection_name(m, m[key])
+        for m, marks in zip(modules[::-1], (new, old), strict=True)
+        for key in sorted(marks)
+        if m[key].graph
+    ]
     return {"changes": list(dict.fromkeys(changes))[:2000], "counts": Counter({**old, **new}.values())}

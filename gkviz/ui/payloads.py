@@ -48,6 +48,7 @@ def _details(box: Box, module: Module | None, adapters: Adapters | None) -> Json
         **{name: clipped(str(value), 300) for name, value in node.attrs.items() if name != "elided"},
         "value": "left out of the dump, so it is an input" if node.attrs.get("elided") else "",
         "written as": node.written.op if node.written and node.written.op != node.op else "",
+        "scope": clipped(str(node.written.attrs.get("scope", "")), 300) if node.written else "",
         "kernel" if function.is_kernel else "function": function.name,
     }
     source = node.source
@@ -70,4 +71,6 @@ def step_json(label: str, sentence: str, mark: str = "", **more: Any) -> Json:
 
 def decision_json(decision: Decision, label: str, **more: Any) -> Json:
     mark = "note" if decision.outcome in ("differs", "vetoed") else "yes" if decision.changes else "no"
-    return step_json(label, decision.sentence, mark, **{"checks": decision.checks, "subjects": decision.subjects, **more})
+    return step_json(
+        label, decision.sentence, mark, **{"checks": decision.checks, "subjects": decision.subjects, **more}
+    )

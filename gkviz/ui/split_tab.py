@@ -50,7 +50,9 @@ def plan_json(subject: Subject, whole: bool = False) -> Json:
     result = f"The {planner.name} plan has {count(len(plan.areas), 'area')}: {summary(compilation)}."
     edits = [_step(subject, decision, True) for decision in decisions[len(subject.planned.decisions) :]]
     has_facts = whole or len(plan.areas) <= MAX_WITH_FACTS
-    ending = step_json("result", edits[-1]["sentence"] if edits else result, "end", group="your edits" if edits else None)
+    ending = step_json(
+        "result", edits[-1]["sentence"] if edits else result, "end", group="your edits" if edits else None
+    )
     return {
         "steps": [*edits, ending],
         "areas": [area.ops for area in plan.areas],
@@ -81,7 +83,12 @@ def facts(subject: Subject, indices: list[int]) -> Json:
         }
         title = listing((graph.ops[name].op for name in area.ops), 5)
         marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
-        found[str(index)] = {"title": title, "facts": [row for row in rows.items() if row[1]], "mode": area.mode, "stitch": marks}
+        found[str(index)] = {
+            "title": title,
+            "facts": [row for row in rows.items() if row[1]],
+            "mode": area.mode,
+            "stitch": marks,
+        }
     return found
 
 

@@ -74,4 +74,6 @@ def opened(source: Any, planner: str | Planner | None = None, **flags: Any) -> S
 def _compiled(program: Program, planner: str | Planner | None, flags: dict[str, Any]) -> Compilation:
     if planner:
         return compile(program, planner, **flags)
-    return compile(program, **({"planner": "recorded"} if holds_split(program) else {}) | sample_options(program) | flags)
+    return compile(
+        program, **({"planner": "recorded"} if holds_split(program) else {}) | sample_options(program) | flags
+    )

@@ -11,6 +11,7 @@ from gkviz.analysis import compare
 from gkviz.compilation.tables import grouped
 from gkviz.ir.words import listing
 from gkviz.runtime.support import Support, support
+from gkviz.runtime.timing import Timing
 from gkviz.ui.payloads import Json
 from gkviz.ui.subject import Subject
 
@@ -54,8 +55,12 @@ def timings_json(timings: Timings | None) -> Json:
 
     if timings is None:
         return {}
+    plans = [] if timings.plans is None else rows(timings.plans)
+    for other, plan in itertools.pairwise(plans):
+        old, new = (Timing(row["time_us"], row["spread_us"], row["repeats"]) for row in (other, plan))
+        plan["against_previous"] = new.against(old)
     return {
-        "plans": [] if timings.plans is None else rows(timings.plans),
+        "plans": plans,
         "kernels": [{"plan": name, "rows": rows(grouped(table))} for name, table in timings.kernels.items()],
         "painted": next((rows(table[["ops", "time_us"]]) for table in timings.kernels.values()), []),
     }

@@ -10,7 +10,12 @@ from gkviz.ui import inlining_tab, kernels_tab, passes_tab, split_tab, timing_ta
 from gkviz.ui.payloads import Json, picture_json, words
 from gkviz.ui.subject import Look, Subject
 
-STEPPED_TABS: dict[str, Any] = {"passes": passes_tab, "inlining": inlining_tab, "split": split_tab, "kernels": kernels_tab}
+STEPPED_TABS: dict[str, Any] = {
+    "passes": passes_tab,
+    "inlining": inlining_tab,
+    "split": split_tab,
+    "kernels": kernels_tab,
+}
 TABS = (*STEPPED_TABS, "timing")
 MAX_FOUND = 1000
 

@@ -1,0 +1,62 @@
+// The top bar: which graph, which planner, what it comes to, and the ways in and out.
+
+import { button, checkbox, fill, h, menu, picker } from "./dom.js";
+import { chooseFile, download } from "./files.js";
+import { helpSheet } from "./help.js";
+
+export class Header {
+  #choices = h("span.gk-choices");
+  #summary = h("span.gk-summary");
+  help = menu("?", helpSheet());
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    this.help.firstChild.ariaLabel = "Legend and keys";
+    const live = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
+    this.element = h("header.gk-header", {}, this.#choices, this.#summary, app.search.element, ...live, this.help);
+  }
+
+  /** @param {boolean} isEdit which changes only the summary */
+  update(isEdit) {
+    const { app } = this;
+    const { name, graphs, planner, planners, flags, summary } = app.overview;
+    fill(this.#summary, summary);
+    this.#summary.title = summary;
+    if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));
+    if (isEdit || !app.isLive) return;
+    const known = Object.values(graphs).flat();
+    fill(
+      this.#choices,
+      picker("Graph", known, name, (choice) => known.includes(choice) && app.act("graph", choice)),
+      picker("Planner", planners, planner, (choice) => planners.includes(choice) && app.act("planner", choice)),
+      ...Object.entries(flags).map(([flag, on]) => checkbox(flag, (value) => app.act("flag", flag, value), on)),
+    );
+  }
+
+  #openMenu() {
+    const { app } = this;
+    const path = h("input", {
+      type: "text",
+      ariaLabel: "Path",
+      placeholder: "A file or a dump folder, where Python runs",
+    });
+    const open = button("Open this path", () => path.value.trim() && app.act("open", path.value.trim()));
+    path.onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key === "Enter") open.click();
+    };
+    const upload = () => app.attempt(() => chooseFile().then((file) => file && app.client.ask("upload", ...file)));
+    return menu("Open", path, open, button("Choose a file on this computer…", upload));
+  }
+
+  #exportMenu() {
+    const { app } = this;
+    /** @param {string} format */
+    const save = (format) => () =>
+      app.attempt(async () => download(await app.client.ask("export", format, app.look(), app.areas())));
+    const pictures = ["svg", "png", "pdf", "dot"].map((format) =>
+      button(`This view as ${format.toUpperCase()}`, save(format)),
+    );
+    return menu("Export", ...pictures, button("Everything, as one HTML page", save("html")));
+  }
+}
