@@ -11,11 +11,13 @@ dependencies:
   - ipywidgets
   - jupyterlab>=4.2
   - llvmlite>=0.45
+  - matplotlib-base>=3.8
   - ml_dtypes
   - numpy>=2.1
   - pandas>=2.2
   - psutil
   - scipy
+  - tqdm
   - pip
   - pip:
       - --editable .

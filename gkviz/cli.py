@@ -43,18 +43,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gkviz", description="A workbench for graph-kernel fusion.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    for command in (_lab, _show, _plan, _run, _time):
+    for command in (_lab, _show, _plan, _run, _time, _export):
         sub = commands.add_parser(command.__name__.strip("_"), help=command.__doc__, allow_abbrev=command is not _lab)
         sub.set_defaults(command=command)
         if command is _lab:
             sub.add_argument("--folder", type=Path, default=Path("gkviz-notebooks"), help="where to keep the notebooks")
             continue
-        sub.add_argument("graph", help="a .ir, .json, .info or .onnx file, or the name of a sample")
+        sub.add_argument("graph", help="a .ir, .json, .info or .onnx file, a dump folder, or the name of a sample")
         choice = sub.add_mutually_exclusive_group()
-        choice.add_argument("--planner", choices=PLANNERS, default=DEFAULT_PLANNER)
+        choice.add_argument(
+            "--planner", choices=PLANNERS, help=f"by default, {DEFAULT_PLANNER}; for pictures, as the explorer"
+        )
         choice.add_argument("--plan", type=Path, help="a plan that was saved")
-        if command is _show:
-            sub.add_argument("-o", "--output", type=Path, required=True, help="the SVG file to write")
+        sub.add_argument("--size", action="append", type=_size, default=[], metavar="NAME=N", help="of an ONNX model")
+        if command in (_show, _export):
+            sub.add_argument("-o", "--output", type=Path, required=True, help="an .svg, .png, .pdf, .dot or .html file")
+            sub.add_argument(
+                "--tab",
+                choices=["passes", "inlining", "split", "kernels"],
+                default="split" if command is _show else "passes",
+            )
+            sub.add_argument("--step", type=int, help="counted from 0")
         if command in (_plan, _run, _time):
             sub.add_argument("--format", choices=["table", "json", "csv"], default="table")
         if command is _plan:
@@ -82,21 +91,40 @@ def _lab(options: argparse.Namespace) -> None:
     LabApp.launch_instance([*where, *as_root, *options.extra])  # type: ignore[no-untyped-call]
 
 
+def _size(text: str) -> tuple[str, int]:
+    name, _, number = text.rpartition("=")
+    return name, int(number)
+
+
+def _source(options: argparse.Namespace) -> gkviz.Program | Path:
+    if (path := Path(options.graph)).is_dir():
+        return path
+    is_sample = options.graph in samples.index() and not path.is_file()
+    return gkviz.sample(options.graph) if is_sample else gkviz.load(options.graph, dict(options.size) or None)
+
+
 def _compile(options: argparse.Namespace) -> gkviz.Compilation:
-    is_sample = options.graph in samples.index() and not Path(options.graph).is_file()
-    program = gkviz.sample(options.graph) if is_sample else gkviz.load(options.graph)
+    source = _source(options)
+    program = gkviz.load_folder(source)[-1] if isinstance(source, Path) else source
     if options.plan:
         return gkviz.compile(program, "unfused").with_plan(gkviz.load_plan(options.plan))
-    return gkviz.compile(program, options.planner)
+    return gkviz.compile(program, options.planner or DEFAULT_PLANNER)
+
+
+def _export(options: argparse.Namespace) -> None:
+    """write a view of the explorer as a picture, or all of it as one HTML page"""
+    explorer = gkviz.explore(_source(options), planner=options.planner, tab=options.tab)
+    if options.plan:
+        explorer.plan = gkviz.load_plan(options.plan)
+    if options.step is not None:
+        explorer.step = options.step
+    explorer.export(options.output)
+    print(f"Wrote {options.output}: {explorer.compilation.summary()}")
 
 
 def _show(options: argparse.Namespace) -> None:
-    """draw the kernels as an SVG file"""
-    from gkviz.draw import draw
-
-    picture = draw(_compile(options).module)
-    options.output.write_text(picture.svg(), encoding="utf-8")
-    print(f"Drew {len(picture.boxes):,} of {picture.total:,} nodes in {options.output}")
+    """draw the plan's areas as a picture"""
+    _export(options)
 
 
 def _plan(options: argparse.Namespace) -> None:

@@ -6,6 +6,8 @@ import json
 import re
 from xml.etree import ElementTree
 
+import pytest
+
 from gkviz.cli import main
 from tests.support import ROOT
 
@@ -50,6 +52,17 @@ def test_time_names_its_device_and_the_baseline(capsys):
     assert "unfused" in printed
 
 
-def test_show_writes_a_picture(tmp_path):
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("PDF", b"%PDF"), ("dot", b"digraph"), ("html", b"<!doc")]
+)
+def test_export_writes_each_format(suffix, start, tmp_path):
+    assert main(["export", "softmax", "--tab", "kernels", "--step", "1", "-o", str(tmp_path / f"out.{suffix}")]) == 0
+    assert (tmp_path / f"out.{suffix}").read_bytes().startswith(start)
+
+
+def test_show_draws_the_areas_and_their_cut_edges(tmp_path, capsys):
     assert main(["show", "softmax", "--planner", "mindspore", "-o", str(tmp_path / "out.svg")]) == 0
-    assert "Sub_Exp_ReduceSum_split" in "".join(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
+    texts = [text.strip() for text in ElementTree.parse(tmp_path / "out.svg").getroot().itertext()]
+    assert {"area 3", "16.8 MB", "Exp_1 f32[4096,1024]"} <= set(texts)
+    assert main(["show", "softmax", "-o", str(tmp_path / "out.gif")]) == 1
+    assert "there is no format 'gif'" in capsys.readouterr().err

@@ -16,7 +16,7 @@ CANNOT_RUN = {
     "aicore_mind_trick_cases__MatMul_fusion": "FRACTAL_NZ",
     "aicore_ascend_ci__Mul_Add_Cast_ReduceMax_Reshape_Cast_Sub_Exp_Redu": "FRACTAL_NZ",
     "complex__complex_fusion": "[Cc]omplex",
-    "sponge__Mul_Gather_Gather_Sub_Cast_Cast_Mul_Mul_ReduceSu": "complex64",
+    "sponge__Mul_Gather_Gather_Sub_Cast_Cast_Mul_Mul_ReduceSu": "complex64|CReal|CImag|Complex",
 }
 # Their kernels hold hundreds of live values, or divide often: a division's slow path is a call, which saves registers.
 MAY_SPILL = ("random_2000_s0",)

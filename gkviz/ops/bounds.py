@@ -67,7 +67,7 @@ def estimate(op: Op, operands: Sequence[Estimate], attrs: Attrs, result: TensorT
             return estimate(OPS[term.op], inputs, term.attrs, term.type) if term.op else Estimate.exact(term.constant)
 
         values = op.expand(operands, [TensorType(x.shape, x.dtype) for x in operands], attrs, result, make)
-        return values[0] if len(values) == 1 else tuple(values)
+        return tuple(values) if isinstance(result, TupleType) else values[0]
 
     assert isinstance(result, TensorType)
     wide = TensorType(result.shape, _wide(result.dtype))
@@ -81,7 +81,10 @@ def estimate(op: Op, operands: Sequence[Estimate], attrs: Attrs, result: TensorT
         value, radius = _in_blocks(op, function, operands, result.dtype)
     else:
         value, radius = _monotone(function, operands, result.dtype)
-    if op.index_limit and not all(x.is_exact or x.dtype in FLOATS for x in operands[1:]):
+    # Nothing bounds what an unsure index picks, or where unsure values rank.
+    unsure = [position for position, x in enumerate(operands) if not x.is_exact]
+    ranks = op.pattern == "library" and result.dtype not in FLOATS and any(operands[i].dtype in FLOATS for i in unsure)
+    if ranks or (op.index_limit and op.index_operand in unsure):
         radius = np.full(value.shape, np.inf)
     return Estimate(value.reshape(result.shape), radius.reshape(result.shape) if radius.any() else _EXACT, result.dtype)
 
@@ -102,7 +105,7 @@ def _limits(dtype: str) -> tuple[float, float, float]:
 def _summed(op: Op, function: Callable[..., Array], operands: Sequence[Estimate], dtype: str) -> tuple[Array, Array]:
     """Sums and products only grow with their operands' magnitudes, so the same op on those bounds the change."""
     slack = 1 + SUM_ULPS * _limits(widened(dtype))[0]
-    is_index = [position > 0 and op.index_limit and x.dtype not in FLOATS for position, x in enumerate(operands)]
+    is_index = [bool(op.index_limit) and position == op.index_operand for position in range(len(operands))]
     sizes = [x.value if index else np.abs(x.value, dtype=float) for x, index in zip(operands, is_index, strict=True)]
     grown = (
         size if index else size * slack + x.radius for size, x, index in zip(sizes, operands, is_index, strict=True)

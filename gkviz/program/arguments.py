@@ -9,6 +9,7 @@ import numpy as np
 
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import ITEMSIZE, Array, dtype_name
+from gkviz.ir.words import listing
 from gkviz.program.program import Program
 
 
@@ -46,9 +47,14 @@ def _checked_in_full(program: Program, inputs: Mapping[str, Any]) -> list[Array]
         )
     inputs = {**program.defaults, **inputs}
     if inputs.keys() != types.keys():
-        missing = [f"{name} ({type_}) is missing" for name, type_ in types.items() if name not in inputs]
+        elided = {x.name for x in program.module.params(program.module.entry) if x.attrs.get("elided")}
+        notes = dict.fromkeys(elided, ": it is a constant whose elements the dump left out")
+        missing = [
+            f"{name} ({type_}) is missing{notes.get(name, '')}" for name, type_ in types.items() if name not in inputs
+        ]
         extra = [f"{name!r} is not an input" for name in inputs if name not in types]
-        raise InputError(f"{'; '.join(missing + extra)}. The inputs of {program.name} are: {', '.join(types)}")
+        wanted = listing((name for name in types if name not in program.defaults), 20)
+        raise InputError(f"{'; '.join((missing + extra)[:20])}. The inputs of {program.name} are: {wanted}")
     arrays = {name: checked_array(name, inputs[name], type_) for name, type_ in types.items()}
     for name in program.written:
         _require_writable(name, inputs[name], arrays)

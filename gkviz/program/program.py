@@ -104,5 +104,6 @@ class Program:
 
     def __repr__(self) -> str:
         ops = sum(node.kind is Kind.APPLY for node in self.module.nodes.values())
-        inputs = ", ".join(f"{name}: {type_}" for name, type_ in self.inputs.items())
+        free = [f"{name}: {type_}" for name, type_ in self.inputs.items() if name not in self.defaults][:12]
+        inputs = ", ".join(free + [f"{len(self.inputs) - len(free)} more"] * (len(free) < len(self.inputs)))
         return f"<Program {self.name}({inputs}) -> {self.output}, {ops} ops>"

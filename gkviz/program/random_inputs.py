@@ -42,16 +42,22 @@ def suitable_ranges(module: Module, ops: Iterable[Node] | None = None) -> dict[i
     must_be_positive: list[int] = []
     ranges: dict[int, tuple[float, float]] = {}
     for node in nodes:
-        if (op := OPS.get(node.op)) and len(node.inputs) == op.arity:
+        if (op := OPS.get(node.op)) and op.arity and op.arity - op.optional <= len(node.inputs) <= op.arity:
             must_be_positive += (node.inputs[position] for position in op.positive)
             if op.domain:
                 ranges |= dict.fromkeys(reachable(node.inputs, feeds.__getitem__), op.domain)
         if limit := _index_limit(module, node):
-            sources_of_index = reachable([node.inputs[node.op != "switch_layer"]], feeds.__getitem__)
+            sources_of_index = reachable([node.inputs[op.index_operand if op else 0]], feeds.__getitem__)
             # Arithmetic on an index is taken to need some room.
             computed = any(module[one].op in ("Add", "Mul") for one in sources_of_index)
             for source in sources_of_index:
                 ranges[source] = (0, min(max(limit // 2, 1) if computed else limit, ranges.get(source, (0, limit))[1]))
+    for node in nodes:  # an integer that scales a huge number is a mask
+        factors = (x.value for x in module.operands(node) if node.op == "Mul" and isinstance(x.value, np.ndarray))
+        if any(factor.size == 1 and abs(factor.item()) >= 1e4 for factor in factors):
+            for source in reachable(node.inputs, feeds.__getitem__):
+                if getattr(module[source].type, "dtype", "") in INTEGERS:
+                    ranges.setdefault(source, (0, 2))
     # An exponential is positive whatever feeds it.
     for source in reachable(must_be_positive, lambda node_id: () if module[node_id].op == "Exp" else feeds[node_id]):
         ranges.setdefault(source, (1, 10) if getattr(module[source].type, "dtype", "") in INTEGERS else (0.25, 1.25))

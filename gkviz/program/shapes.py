@@ -38,7 +38,7 @@ def following(old: Mapping[str, TensorType], given: Mapping[str, TensorType]) ->
 def _type(name: str, shape: Any, old: Mapping[str, TensorType]) -> TensorType:
     if name not in old:
         raise not_one_of("input", name, old)
-    sizes = shape.shape if isinstance(shape, TensorType) else [shape] if isinstance(shape, Integral) else shape
+    sizes: Any = shape.shape if isinstance(shape, TensorType) else [shape] if isinstance(shape, Integral) else shape
     new = TensorType(sizes, old[name].dtype, old[name].layout)
     if isinstance(shape, TensorType) and shape.dtype != new.dtype:
         raise InputError(f"with_shapes changes sizes only, and {name} is a {old[name]}, not a {shape}")

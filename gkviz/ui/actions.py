@@ -22,7 +22,8 @@ EDITS = ("merge", "move", "cut", "recompute", "set_stitch", "set_mode")
 
 def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
     subject, compilation = explorer.subject, explorer.compilation
-    match [ask, *arguments]:
+    request: list[Any] = [ask, *arguments]
+    match request:
         case ["edit", name, *operands] if name in EDITS:
             explorer.compilation = getattr(compilation, name)(*operands)
         case ["reverse", step, action]:

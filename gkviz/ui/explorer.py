@@ -160,12 +160,12 @@ class Explorer(anywidget.AnyWidget):
             if old and old.folder is subject.folder is not None
             else ()
         )
-        places = {name: self._steps[name] for name in kept if name in self._steps}
+        places: dict[str, int] = {name: self._steps[name] for name in kept if name in self._steps}
         places["split"] = split_tab.last_step(subject)
         first = None
         if tab in STEPPED_TABS and not (is_edit and tab == "split"):
             # The first view goes with the state, so that it shows while later cells keep the kernel busy.
-            step = places[tab] = min(places.get(tab, self._listing(tab)["start"]), self._last_step(tab))
+            step = places[tab] = min(places.get(tab, int(self._listing(tab)["start"])), self._last_step(tab))
             step = 0 if tab == "split" else step
             first = {
                 "tab": tab,
@@ -205,7 +205,7 @@ class Explorer(anywidget.AnyWidget):
             self.show(self.subject._replace(compilation=change.new) if is_same else Subject(change.new))
 
     def _on_plan(self, change: Any) -> None:
-        if change.new != self.compilation.plan:
+        if change.new != self.compilation.plan or change.new.made_for not in (None, self.compilation.plan.made_for):
             try:
                 self.compilation = self.compilation.with_plan(change.new)
             finally:

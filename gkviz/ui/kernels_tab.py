@@ -41,7 +41,7 @@ def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:
 
 
 def extras(subject: Subject, step: int, look: Look) -> Json:
-    launches = []
+    launches: list[Json] = []
     for info in subject.compilation.launched[step : step + 1]:
         for number, launch in enumerate(info.schedule.launches if info.schedule else ()):
             why = f" It is a launch of its own, because {launch.reason}." if number and launch.reason else ""

@@ -18,7 +18,7 @@ Json: TypeAlias = dict[str, Any]
 def picture_json(shown: Shown) -> Json:
     """Node details travel with the picture, so that a click needs no answer from Python."""
     title, picture, module, focus = shown
-    adapters = module and Adapters(module)
+    adapters = Adapters(module) if module else None
     return {
         "title": title,
         "body": picture.body,

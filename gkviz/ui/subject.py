@@ -17,7 +17,7 @@ from gkviz.ir import InputError, Module
 from gkviz.planning import Planner, Proposal
 from gkviz.planning.edits import Edited
 from gkviz.planning.recorded import holds_split
-from gkviz.planning.registry import with_flags
+from gkviz.planning.registry import DEFAULT_PLANNER, with_flags
 from gkviz.program import Program
 
 
@@ -74,6 +74,5 @@ def opened(source: Any, planner: str | Planner | None = None, **flags: Any) -> S
 def _compiled(program: Program, planner: str | Planner | None, flags: dict[str, Any]) -> Compilation:
     if planner:
         return compile(program, planner, **flags)
-    return compile(
-        program, **({"planner": "recorded"} if holds_split(program) else {}) | sample_options(program) | flags
-    )
+    usual: dict[str, Any] = {"planner": "recorded" if holds_split(program) else DEFAULT_PLANNER}
+    return compile(program, **usual | sample_options(program) | flags)

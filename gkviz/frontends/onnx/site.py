@@ -45,7 +45,7 @@ class Site:
         self.opset = reader.opsets[domain_of(proto)]
         for name in proto.input:
             require(not name or name in reader.values, f"no earlier node gives its input {name}")
-        self.operands = [reader.values[name] if name else None for name in proto.input]
+        self.operands: list[Node | None] = [reader.values[name] if name else None for name in proto.input]
 
     @cached_property
     def schema(self) -> defs.OpSchema | None:
