@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_BIN := .ci/node_modules/.bin
 
-.PHONY: lab test test-all lint bench
+.PHONY: lab test test-all lint bench gpu
 
 lab: .venv/has-gkviz
 	$(BIN)/gkviz lab $(ARGS)
@@ -23,6 +23,9 @@ lint: .venv/has-lint $(NODE_BIN)/tsc
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/kernels.py $(ARGS)
+
+gpu:
+	PYTHON=$(PYTHON) benchmarks/gpu.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,49 +1,135 @@
-"""How long gkviz itself takes. Run as `python benchmarks/compiler.py CORPUS`, with the folder of MindSpore files."""
+"""How long gkviz itself takes, and its peak memory. Each row is measured in a process of its own.
 
+Run as `python benchmarks/compiler.py CORPUS`, with the folder of MindSpore files.
+"""
+
+import gc
+import multiprocessing
+import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+import timeit
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
+from kernels import inputs_for
+from peers import compiled
+from workloads import SHAPES, WORKLOADS
+
 import gkviz
+from gkviz.ir.words import duration
 from gkviz.runtime.devices import get_device
 
 
-def report(what: str, work: Callable[[], object], repeats: int = 5) -> None:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    print(f"| {what} | {statistics.median(times) * 1000:,.0f} ms |")
+def seconds(work, repeats=5):
+    return statistics.median(timeit.repeat(work, setup=gc.enable, number=1, repeat=repeats))
 
 
-def chain(length: int) -> gkviz.Program:
+def chain(length):
     def function(x):
         for step in range(length):
-            x = x - x.mean(-1, keepdims=True) if step % 10 == 0 else x * 1.5
+            x = x - x.mean(-1, keepdims=True) if step % 12 == 0 else x * 1.5
         return x
 
     return gkviz.trace(function, gkviz.TensorType((8, 8)))
 
 
-def main(corpus: Path) -> None:
-    print(get_device("cpu").description)
-    report(
-        "Start Python and `import gkviz`", lambda: subprocess.run([sys.executable, "-c", "import gkviz"], check=True)
-    )
-    dump = max((corpus / "ir/2.0.0/transformer12_grad").rglob("*.ir"), key=lambda path: path.stat().st_size)
-    program = gkviz.load(dump)
-    report(f"Read a dump of {program.module.step_count:,} nodes", lambda: gkviz.load(dump))
-    report("Compile it, with full history", lambda: gkviz.compile(program))
-    split = gkviz.compile(gkviz.load(corpus / "split/generated/random_2000_s0.json"), "mindspore").split
-    report("Plan 2,000 ops with `mindspore`, decisions recorded", lambda: split.planner.propose(split.graph))
-    for length in (4200, 42_000):
-        long = chain(length)
-        report(f"Compile a chain of {long.module.step_count:,} ops", lambda long=long: gkviz.compile(long), 1)
+def transformer(corpus):
+    return max((corpus / "ir/2.0.0/transformer12_grad").rglob("*.ir"), key=lambda path: path.stat().st_size)
+
+
+def command(*arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(
+            lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True), 3
+        )
+
+
+def reading(path):
+    return seconds(lambda: gkviz.load(path))
+
+
+def compiling(source, planner):
+    program = chain(source) if isinstance(source, int) else gkviz.load(source)
+    return seconds(lambda: gkviz.compile(program, planner), 1 if isinstance(source, int) else 5)
+
+
+def planning(path, planner):
+    split = gkviz.compile(gkviz.load(path), planner).split
+    return seconds(lambda: split.planner.propose(split.graph))
+
+
+def one_kernel():
+    times = []
+    for workload in WORKLOADS.values():
+        for shape in SHAPES.values():
+            compilation, start = compiled(workload, inputs_for(workload, shape)), time.perf_counter()
+            compilation.executable(get_device("cpu"))
+            times.append((time.perf_counter() - start) / compilation.cost.launches)
+    return statistics.median(times)
+
+
+def overhead(inputs):
+    compilation = gkviz.compile(gkviz.trace(lambda *x: sum(x[1:], -x[0]), *[np.zeros(4)] * inputs))
+    arrays = compilation.program.random_inputs()
+    return min(timeit.repeat(lambda: compilation.run(arrays, "cpu"), number=2000, repeat=7)) / 2000
+
+
+def editing(source, action):
+    compilation = gkviz.compile(gkviz.load(source) if isinstance(source, Path) else gkviz.sample(source), "mindspore")
+    pairs = [d.subjects for d in compilation.split.decisions if d.outcome == "refused"]
+    pairs = iter([pair for pair in pairs[:12] if compilation.why_not(*pair).legal][:5] * 5)
+    compilation.summary()
+    if action == "why_not":
+        return seconds(lambda: compilation.why_not(*next(pairs)))
+    if action == "merge":
+        return seconds(lambda: compilation.merge(*next(pairs)).cost)
+    times = [
+        seconds(lambda: gkviz.compare({"old": compilation, "new": compilation.merge(*next(pairs))}), 1) for _ in "123"
+    ]
+    return times[0] if action == "first compare" else max(times[1:])
+
+
+def measured(function, *arguments):
+    result = function(*arguments)
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return result, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def main(corpus):
+    dump, ops = transformer(corpus), corpus / "split/generated/random_2000_s0.json"
+    rows = {
+        "Start Python and `import gkviz`": (command, "-c", "import gkviz"),
+        "Read the transformer's dump": (reading, dump),
+        **{f"Compile it under `{name}`": (compiling, dump, name) for name in ("mindspore", "traffic")},
+        **{f"Plan 2,000 ops under `{name}`": (planning, ops, name) for name in ("mindspore", "traffic")},
+        **{
+            f"Compile a chain of {chain(length).module.step_count:,} ops under `{name}`": (compiling, length, name)
+            for name in ("mindspore", "traffic")
+            for length in (4615, 46_154)
+        },
+        "Compile one CPU kernel": (one_kernel,),
+        **{f"A `run` call on {inputs + 1} tiny arrays": (overhead, inputs) for inputs in (1, 8)},
+        "`why_not` in the transformer": (editing, dump, "why_not"),
+        "A merge in it, with its predicted cost": (editing, dump, "merge"),
+        "From that merge to its checked, measured time": (editing, dump, "compare"),
+        "The same in the layernorm sample": (editing, "layernorm", "compare"),
+        "The first time there, with the float64 run": (editing, "layernorm", "first compare"),
+        **{f"`gkviz {name}` on softmax": (command, "-m", "gkviz", name, "softmax") for name in ("plan", "run", "time")},
+        **{f"`gkviz {name}` on the transformer": (command, "-m", "gkviz", name, dump) for name in ("plan", "run")},
+        "`gkviz show` on it": (command, "-m", "gkviz", "show", dump, "-o", "out.png"),
+    }
+    print("| What | Time | Peak memory |\n|---|--:|--:|")
+    for what, call in rows.items():
+        if all(word in what for word in sys.argv[2:]):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                taken, peak = pool.submit(measured, *call).result()
+            print(f"| {what} | {duration(taken)} | {peak / 1e6:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]).resolve())

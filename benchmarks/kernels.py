@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import peers
-from workloads import SHAPES, WORKLOADS
+from workloads import HUGE, SHAPES, WORKLOADS
 
 from gkviz.runtime.devices import get_device
 
@@ -60,7 +60,7 @@ def compare(options):
     rows = []
     for title, workload in WORKLOADS.items():
         for size in options.shapes:
-            arrays = inputs_for(workload, SHAPES[size])
+            arrays = inputs_for(workload, (SHAPES | HUGE)[size])
             expected = workload.function(peers.NUMPY, *(array.astype("float64") for array in arrays))
             runs = {name: make(workload, arrays, device, threads) for name, make in contenders.items()}
             for name in runs.keys() - {"copy"}:
@@ -81,7 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default=get_device().name, choices=["cpu", "cuda"])
     parser.add_argument("--threads", type=int, help="by default, one and then all")
-    parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
+    parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES | HUGE)
     parser.add_argument("--only", nargs="+", help="the contenders to run, gkviz among them")
     options = parser.parse_args()
     if options.threads:

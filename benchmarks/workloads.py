@@ -88,3 +88,4 @@ WORKLOADS = {
     "transposes": Workload(transposes, "mm"),
 }
 SHAPES = {"small": (256, 768), "large": (4096, 1024), "odd": (1001, 1531)}
+HUGE = {"huge": (16384, 2048)}  # larger than any GPU's cache

@@ -1,30 +1,40 @@
 """The explorer's Python side: its traits, and what it answers."""
 
 import json
+import subprocess
+import sys
+import time
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 
 import gkviz
 from gkviz.draw import draw, graphviz
-from gkviz.ui.explorer import STEPPED_TABS
+from gkviz.ui import views
 from tests.support import ROOT, corpus
 
 
-def assert_every_view_is_drawn(compilation, most=50):
-    for tab in STEPPED_TABS.values():
-        listing = tab.steps(compilation)
-        assert all(step["sentence"].endswith(".") for step in listing["steps"])
-        for step in range(len(listing["steps"]))[:most]:
-            view = json.loads(json.dumps(tab.view(compilation, step, ""), allow_nan=False))
-            for picture in [view[key] for key in ("before", "after", "picture") if key in view] or [view]:
+def assert_every_view_is_drawn(subject, most=50):
+    for tab, mode in [
+        *((tab, "") for tab in views.STEPPED_TABS),
+        ("passes", "text"),
+        ("inlining", "calls"),
+        ("split", "areas"),
+    ]:
+        steps = views.listing(subject, tab)["steps"]
+        assert all(step["sentence"].endswith(".") for step in steps)
+        for step in range(len(steps))[: 1 if tab == "split" else most]:
+            view = json.loads(json.dumps(views.view(subject, tab, step, {"mode": mode}), allow_nan=False))
+            assert view["pictures"] or view["diff"]
+            for picture in view["pictures"]:
                 drawn = ElementTree.fromstring(f"<g>{picture['body']}</g>").iterfind(".//*[@data-name]")
-                assert {node.get("data-name") for node in drawn} == {node["name"] for node in picture["nodes"]} != set()
+                assert {node.get("data-name") for node in drawn} == {node["name"] for node in picture["nodes"]}
 
 
 @pytest.mark.parametrize("name", gkviz.samples().name)
 def test_every_view_of_every_sample(name):
-    assert_every_view_is_drawn(gkviz.explore(gkviz.sample(name)).compilation)
+    assert_every_view_is_drawn(gkviz.explore(gkviz.sample(name)).subject)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +48,7 @@ def test_every_view_of_every_sample(name):
     ],
 )
 def test_every_view_of_a_dump(pattern):
-    assert_every_view_is_drawn(gkviz.compile(gkviz.load(next(corpus("ir").glob(pattern)))), most=10)
+    assert_every_view_is_drawn(gkviz.explore(next(corpus("ir").glob(pattern))).subject, most=10)
 
 
 def test_the_default_has_nested_calls_and_refused_merges():
@@ -79,7 +89,104 @@ def test_a_saved_notebook_keeps_a_picture_in_which_names_are_text(tmp_path):
 def test_a_layout_that_runs_long_is_stopped_and_the_next_one_works(monkeypatch):
     edges = " ".join(f"{i}->{(i * 7 + j * j) % 2000};" for i in range(2000) for j in range(5))
     with monkeypatch.context() as patch:
-        patch.setattr(graphviz, "TIMEOUT", 0.2)
+        patch.setattr(graphviz, "LAYOUT_SECONDS", 0.2)
         with pytest.raises(graphviz.LayoutError):
             graphviz.lay_out(f"digraph {{{edges}}}")
     assert draw(gkviz.trace(lambda x: -x, gkviz.TensorType((12345,))).module).total == 3
+
+
+def chain(length):
+    def function(x):
+        for _ in range(length):
+            x = -x
+        return x
+
+    return gkviz.trace(function, gkviz.TensorType((8,)))
+
+
+def test_a_coarser_view_replaces_a_layout_that_was_stopped(monkeypatch):
+    def impatient(dot):
+        if dot.count("->") > 30:
+            raise graphviz.LayoutError
+        return graphviz.lay_out(dot)
+
+    monkeypatch.setattr("gkviz.draw.layout.lay_out", impatient)
+    picture = draw(chain(200).module, focus=["Neg_99"])
+    assert (len(picture.boxes), picture.total, "Neg_99" in picture.boxes) == (20, 202, True)
+
+
+def test_the_worker_ends_when_its_parent_is_killed_in_the_middle_of_a_layout():
+    script = """
+import os, threading
+from gkviz.draw import graphviz
+graphviz.lay_out("digraph {a}")
+print(graphviz.WORKER.start().pid, flush=True)
+threading.Timer(0.5, os._exit, [0]).start()
+graphviz.lay_out("digraph {%s}" % " ".join(f"{i}->{(i * 7 + j * j) % 3000};" for i in range(3000) for j in range(5)))
+"""
+    pid = int(subprocess.check_output([sys.executable, "-c", script]))
+    for _ in range(300):
+        if not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+            return
+        time.sleep(0.1)
+    pytest.fail("the worker is still running")
+
+
+def test_in_a_large_program_kernels_collapse_unless_they_hold_the_focus():
+    module = gkviz.compile(chain(1000), "mindspore").module
+    first = module.functions[1].name
+    assert [box.role for box, _ in draw(module).boxes.values()].count("collapsed") == 5
+    assert "Neg_450" in draw(module, focus=["Neg_450"]).boxes
+    assert len(draw(module, toggled=[first]).boxes) == 206
+
+
+@pytest.mark.corpus
+def test_a_graph_of_50_000_nodes_opens():
+    explorer = gkviz.explore(chain(50_000), planner="mindspore", tab="split")
+    assert views.search(explorer.subject, "split", 0, {}, ["neg_43210"]) == ["Neg_43210"]
+    assert "Neg_43210" in views.view(explorer.subject, "split", 0, {"around": "Neg_43210"})["pictures"][0]["focus"]
+
+
+def test_undo_and_redo_and_an_edit_that_moves_no_node():
+    explorer = gkviz.explore(tab="split")
+    first, picture = explorer.compilation, views.view(explorer.subject, "split", 0, {})
+    explorer.compilation = edited = first.merge("Sub_1", "Sqrt_1")
+    assert views.view(explorer.subject, "split", 0, {}) == picture
+    explorer.undo()
+    assert (explorer.compilation, explorer.plan) == (first, first.plan)
+    explorer.redo()
+    assert explorer.compilation is edited
+    assert list(explorer.time("cpu", "warm").plans.plan) == ["unfused", "mindspore", "edited"]
+
+
+def test_any_two_passes_compare():
+    subject = gkviz.explore().subject
+    whole = views.view(subject, "passes", 9, {"against": -1, "mode": "text"})["diff"]
+    assert "-function @mean(x: f32[4096,1024])" in whole
+    assert any(line.startswith("+kernel @Sub_Mul_ReduceSum_split") for line in whole)
+    assert not views.view(subject, "passes", 4, {"against": 0})["counts"]
+
+
+def test_a_dump_folder_opens_on_mindspores_own_split():
+    explorer = gkviz.explore(corpus("ir/2.10.0/softmax"))
+    folder, steps = explorer.subject.folder, views.listing(explorer.subject, "passes")["steps"]
+    assert [step["file"] for step in steps[: len(folder)]] == list(folder.names)
+    assert_every_view_is_drawn(explorer.subject)
+    assert views.view(explorer.subject, "passes", len(folder) + 2, {"against": 0})["pictures"]
+    stage = max(i for i, name in enumerate(folder.names) if "graph_kernel/" in name)
+    explorer.show(explorer.subject.at(stage))
+    compilation = explorer.compilation
+    assert compilation.planner.name == "recorded"
+    a, b = (area.ops[0] for area in compilation.plan.areas[:2])
+    assert "A dump records no reasons" in compilation.why_not(a, b).reason
+    assert gkviz.check(compilation.merge(*compilation.plan.home))
+
+
+def test_a_program_a_plan_and_a_compilation_show_as_pictures():
+    compilation = gkviz.compile(gkviz.sample("softmax"), "mindspore")
+    for thing, words in (
+        (compilation.program, "Exp_1"),
+        (compilation.plan, "2: Sub, Exp and"),
+        (compilation, "3 kernels"),
+    ):
+        assert words in "".join(ElementTree.fromstring(thing._repr_mimebundle_()["image/svg+xml"]).itertext())

@@ -144,6 +144,7 @@ export class App {
 
   /** Ask Python to do something. @param {string} ask @param {...any} args */
   act(ask, ...args) {
+    this.element.focus({ preventScroll: true }); // the control that was used may be about to go
     return this.isLive && this.attempt(() => this.client.ask(ask, ...args));
   }
 
@@ -261,7 +262,7 @@ export class App {
         Object.entries(this.tab === "timing" ? {} : steps).map(([key, by]) => [key, () => this.#stepper.move(by)]),
       ),
       ...Object.fromEntries(this.overview.tabs.map((tab, index) => [index + 1, () => this.#set("tab", tab)])),
-      Escape: () => this.select([]),
+      Escape: () => (this.header.help.open ? this.header.help.toggleAttribute("open") : this.select([])),
       f: () => canvas?.fit(),
       "+": () => canvas?.zoom(1.25),
       "-": () => canvas?.zoom(0.8),

@@ -21,6 +21,7 @@ export class Canvas {
   #minimap = new Minimap((x, y) => this.#centre(x, y));
   #moved = false; // by the user, since the picture opened
   #size = [0, 0];
+  #shownAt = 0;
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
@@ -56,10 +57,12 @@ export class Canvas {
     this.nodes = new Map(picture.nodes.map((node) => [node.name, node]));
     this.layer.innerHTML = picture.body; // Python has escaped every name in it
     this.#minimap.show(picture);
-    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes. Double-click one to centre on it.`;
+    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes · double-click to centre`;
     fill(this.#notice, this.isPartial && part);
     fill(this.title, picture.title || null);
-    if (!isSame) this.#open();
+    if (isSame) return;
+    this.#shownAt = performance.now();
+    this.#open();
   }
 
   fit() {
@@ -96,11 +99,11 @@ export class Canvas {
     return this.layer.querySelectorAll(selector);
   }
 
-  /** A pane that opens at the side must not move the picture under the pointer, so only a first or a large change fits it anew. */
+  /** In a partial picture, the inspector that opens on a click must not move what a second click would hit. */
   #onResize() {
     const size = [this.element.clientWidth, this.element.clientHeight];
     const isLarge = size.some((length, axis) => Math.abs(length - this.#size[axis]) > 300);
-    if (isLarge && !this.#moved) this.#open();
+    if ((!this.isPartial || isLarge || performance.now() - this.#shownAt < 200) && !this.#moved) this.#open();
     else this.#set(this.view.x, this.view.y, this.view.scale);
   }
 

@@ -143,19 +143,17 @@ export function roofline(tables) {
     s("text", { x: 187, y: 206 }, "operations per byte"),
     s("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
     s("path", { class: "roof", d: roof }),
-    ...points
-      .toReversed()
-      .map((point) =>
-        s(
-          "path",
-          {
-            class: `point ${point.css}`,
-            d: shapes[point.css],
-            transform: `translate(${x.at(point.x)},${y.at(point.y)})`,
-          },
-          s("title", {}, point.row.name),
-        ),
+    ...points.toReversed().map((point) =>
+      s(
+        "path",
+        {
+          class: `point ${point.css}`,
+          d: shapes[point.css],
+          transform: `translate(${x.at(point.x)},${y.at(point.y)})`,
+        },
+        s("title", {}, point.row.name),
       ),
+    ),
     ...tables.flatMap(({ plan }, index) => [
       s("path", {
         class: `point ${planClass(plan, index)}`,

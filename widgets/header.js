@@ -1,6 +1,6 @@
 // The top bar: which graph, which planner, what it comes to, and the ways in and out.
 
-import { button, checkbox, fill, h, menu, picker } from "./dom.js";
+import { button, fill, h, menu, picker } from "./dom.js";
 import { chooseFile, download } from "./files.js";
 import { helpSheet } from "./help.js";
 
@@ -20,7 +20,7 @@ export class Header {
   /** @param {boolean} isEdit which changes only the summary */
   update(isEdit) {
     const { app } = this;
-    const { name, graphs, planner, planners, flags, summary } = app.overview;
+    const { name, graphs, planner, planners, summary } = app.overview;
     fill(this.#summary, summary);
     this.#summary.title = summary;
     if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));
@@ -30,7 +30,6 @@ export class Header {
       this.#choices,
       picker("Graph", known, name, (choice) => known.includes(choice) && app.act("graph", choice)),
       picker("Planner", planners, planner, (choice) => planners.includes(choice) && app.act("planner", choice)),
-      ...Object.entries(flags).map(([flag, on]) => checkbox(flag, (value) => app.act("flag", flag, value), on)),
     );
   }
 

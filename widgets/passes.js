@@ -84,9 +84,9 @@ export class PassesPanel extends Panel {
       h("span", {}, h(`b.${mark}`, {}, sign), `${view.counts?.[mark] ?? 0} ${mark}`),
     );
     fill(this.#counts, ...(view.counts ? marks : []));
-    const { stage, mark, label } = steps[step];
-    const canGoOn = this.app.isLive && stage !== undefined && !mark;
-    fill(this.#onward, canGoOn && button("Go on from here", () => this.app.act("graph", label)));
+    const { file, mark } = steps[step];
+    const canGoOn = this.app.isLive && file !== undefined && !mark;
+    fill(this.#onward, canGoOn && button("Go on from here", () => this.app.act("graph", file)));
   }
 
   /** @param {import("./types.js").Step} step */

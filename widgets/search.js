@@ -55,7 +55,7 @@ export class Search {
       : drawn;
     if (!found.length) return;
     const from = found.indexOf(app.selection[0]);
-    const at = from < 0 ? 0 : (from + way + found.length) % found.length;
+    const at = from < 0 ? (way < 0 ? found.length - 1 : 0) : (from + way + found.length) % found.length;
     await app.goTo(found[at]);
     fill(this.#count, `${at + 1}/${found.length}`);
   }

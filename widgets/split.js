@@ -23,6 +23,7 @@ export class SplitPanel extends Panel {
   #isResult = true;
   #showsRefusals = false;
   #beside = h("select", { ariaLabel: "Beside it", onchange: () => this.app.refresh(this.app.around) });
+  #flags = h("span.gk-choices");
   #undo = iconButton("↶", "Undo", () => this.app.act("undo"));
   #redo = iconButton("↷", "Redo", () => this.app.act("redo"));
 
@@ -40,7 +41,7 @@ export class SplitPanel extends Panel {
         app.attempt(() => chooseFile().then((file) => file && app.client.ask("load_plan", ...file))),
       ),
     );
-    const editing = [this.#undo, this.#redo, files, h("label.gk-switch", {}, "beside it", this.#beside)];
+    const editing = [this.#flags, this.#undo, this.#redo, files, h("label.gk-switch", {}, "beside it", this.#beside)];
     fill(
       this.tools,
       ...(app.isLive ? editing : []),
@@ -86,8 +87,12 @@ export class SplitPanel extends Panel {
   /** @param {import("./types.js").View} view @param {SplitStep[]} steps @param {number} step */
   show(view, steps, step) {
     const [canvas, other] = this.canvases;
-    const { plan, history, summary } = this.app.overview;
+    const { plan, history, summary, flags } = this.app.overview;
     const { subjects = [], mark } = steps[step];
+    fill(
+      this.#flags,
+      ...Object.entries(flags).map(([flag, on]) => checkbox(flag, (value) => this.app.act("flag", flag, value), on)),
+    );
     [this.#undo.disabled, this.#redo.disabled] = history.map((can) => !can);
     [this.#step, this.#isResult] = [step, step === steps.length - 1];
     this.#home = new Map(plan.areas.flatMap((ops, index) => ops.map((op) => [op, index])));

@@ -13,7 +13,7 @@
  * @property {string} [heading]
  * @property {string} [override]
  * @property {string} [reversal]
- * @property {number} [stage]
+ * @property {string} [file] of a dump folder
  * @property {boolean} [dim]
  * @property {string[]} [log]
  * @property {string[]} [subjects]

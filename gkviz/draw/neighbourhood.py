@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+import heapq
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from gkviz.draw.scene import MAX_DRAWN_INPUTS, Sheet
+from gkviz.draw.scene import Sheet
 
 MAX_BOXES = 300
+HUB = 24  # a box with more edges, such as the tuple of all gradients, would fill the picture with them
 
 
 def limited(every: list[Sheet], focus: Collection[str], room: int) -> list[Sheet]:
@@ -31,12 +33,16 @@ def _neighbourhood(whole: Sheet, focus: list[str], most: int) -> Sheet:
     for edge in whole.edges:
         neighbours[edge.source].append(edge.target)
         neighbours[edge.target].append(edge.source)
-    starts = [key for key, box in whole.boxes.items() if box.name in focus]
-    queue, kept = deque(starts or list(whole.boxes)[:1]), set[int]()
+    # It grows along edges, to whichever box runs nearest in time: an edge to the backward pass is not followed.
+    place = {key: index for index, key in enumerate(whole.boxes)}
+    named = {box.name: key for key, box in whole.boxes.items()}
+    start = next((named[name] for name in focus if name in named), next(iter(whole.boxes)))
+    queue, kept = [(0, start)], set[int]()
     while queue and len(kept) < most // 3:  # a neighbourhood is wider than a whole graph, and slower to lay out
-        if (key := queue.popleft()) not in kept:
+        if (key := heapq.heappop(queue)[1]) not in kept:
             kept.add(key)
-            queue += neighbours[key][:MAX_DRAWN_INPUTS]
+            for other in (other for other in neighbours[key] if len(neighbours[other]) <= HUB or len(kept) < 3):
+                heapq.heappush(queue, (abs(place[other] - place[start]), other))
     boxes = {key: box for key, box in whole.boxes.items() if key in kept}
     edges = [edge for edge in whole.edges if edge.source in kept and edge.target in kept]
     return replace(

@@ -78,7 +78,7 @@ def _bridge(source: Rect, target: Rect, points: list[Point], css: str, ends: str
     """What joins two boxes of one area: the gap between them where one is right above the other, else the edge."""
     left, right = max(source.x, target.x), min(source.x + source.width, target.x + target.width)
     gap = target.y - source.y - source.height
-    if right - left > 20 and gap < 2 * source.height:
+    if right - left > 20 and 0 <= gap < 2 * source.height:
         return rect(Rect(left, source.y + 6, right - left, gap + 2 * source.height - 12), css, 0, ends)
     return f'<path class="{css}"{ends} d="{_path(points)}L{_pair(points[-1])}"/>'
 

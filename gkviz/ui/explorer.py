@@ -212,17 +212,20 @@ class Explorer(anywidget.AnyWidget):
                 self.plan = self.compilation.plan
 
     def _on_place(self, _: Any) -> None:
+        self.step = self._place()
+
+    def _place(self) -> int:
         if self.tab not in STEPPED_TABS:
-            self.step = 0
-            return
-        step = self._steps[self.tab] if self.tab in self._steps else self._listing(self.tab)["start"]
-        self.step = min(step, self._last_step(self.tab))
+            return 0
+        step: int = self._steps[self.tab] if self.tab in self._steps else self._listing(self.tab)["start"]
+        return min(step, self._last_step(self.tab))
 
     def _on_step(self, change: Any) -> None:
         if not 0 <= change.new <= (last := self._last_step(self.tab)):
             self.step = change.old
             raise InputError(f"the {self.tab} tab has the steps 0 to {last}, and no step {change.new}")
-        self._steps = {**self._steps, self.tab: change.new}
+        if change.new != self._place():  # or it would overwrite a newer step of the front end's
+            self._steps = {**self._steps, self.tab: change.new}
 
     def _last_step(self, tab: str) -> int:
         if tab == "split":

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from gkviz.draw import draw
 from gkviz.draw.diff import differences
 from gkviz.draw.scene import selection_name
 from gkviz.draw.text import text_diff
 from gkviz.frontends.alignment import aligned
-from gkviz.ir import Module
+from gkviz.ir import Module, Node
 from gkviz.ir.words import count, listing
 from gkviz.passes import PassRecord
 from gkviz.ui.payloads import Json, step_json
 from gkviz.ui.subject import Look, Shown, Subject
 
-MAX_LISTED = 200
+MAX_LISTED, MAX_CHANGES = 200, 2000
 
 
 def _files(subject: Subject) -> list[str]:
@@ -26,11 +28,11 @@ def steps(subject: Subject) -> Json:
     history, files = subject.compilation.history, _files(subject)
     theirs = [
         step_json(
-            name,
+            PurePosixPath(name).stem,
             f"The graph after MindSpore's pass {name}." + " gkviz goes on from here." * (index == subject.stage),
             "end" * (index == subject.stage),
             group="MindSpore",
-            stage=index,
+            file=name,
         )
         for index, name in enumerate(files)
     ]
@@ -40,7 +42,7 @@ def steps(subject: Subject) -> Json:
             _sentence(record),
             group="gkviz: " * bool(files) + record.definition.stage,
             aside=f"{record.before.step_count} → {record.after.step_count}" if record.changed else "",
-            time=f"{record.seconds * 1000:.1f} ms",
+            time=f"{record.seconds * 1000:.{int(record.seconds < 0.01)}f} ms",
             dim=not record.changed,
             log=[decision.sentence for decision in record.decisions[:MAX_LISTED]],
         )
@@ -81,24 +83,50 @@ def _pair(subject: Subject, step: int, against: int | None) -> tuple[Module, Mod
 def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:
     modules = _pair(subject, step, look.against)
 
-    def side(title: str, module: Module, marks: dict[int, str]) -> Shown:
-        nodes = sorted((module[key] for key in marks), key=lambda node: (node.graph != module.entry, node.id))
-        marked = [selection_name(module, node) for node in nodes if not node.is_function]
-        focus = [look.around, *marked] if look.around else marked
-        return Shown(title, draw(module, focus=focus, marks=marks, toggled=look.toggled, aspect=0.8), module, focus)
+    if look.mode == "text":
+        return []
+    marks = differences(*modules)
+    changes = _changes(modules, marks)
+    focus = [look.around or _anchor(modules, marks), *changes[:1]]
+    return [
+        Shown(title, draw(module, focus=focus, marks=marked, toggled=look.toggled, aspect=0.8), module, focus)
+        for title, module, marked in zip(("Before", "After"), modules, marks, strict=True)
+    ]
 
-    return [] if look.mode == "text" else list(map(side, ("Before", "After"), modules, differences(*modules)))
+
+def _marked(modules: Sequence[Module], marks: Sequence[dict[int, str]]) -> Iterator[tuple[Module, Node]]:
+    """The nodes that changed, the entry's first. A kernel goes by its first op."""
+    for module, marked in zip(modules[::-1], marks[::-1], strict=True):
+        nodes = (
+            next((op for op in module.order(key) if op.op), module[key]) if module[key].is_kernel else module[key]
+            for key in marked
+        )
+        for node in sorted(
+            nodes, key=lambda node: (node.graph != module.entry and not _is_in_kernel(module, node), node.id)
+        ):
+            if node.graph:
+                yield module, node
+
+
+def _is_in_kernel(module: Module, node: Node) -> bool:
+    return bool(node.graph) and module[node.graph].is_kernel
+
+
+def _changes(modules: Sequence[Module], marks: Sequence[dict[int, str]]) -> list[str]:
+    return list(dict.fromkeys(selection_name(module, node) for module, node in _marked(modules, marks)))
+
+
+def _anchor(modules: Sequence[Module], marks: Sequence[dict[int, str]]) -> str:
+    """An op at the first change that both sides have, so that both open on the same place."""
+    near = (
+        x for module, node in _marked(modules, marks) for x in (node, *module.operands(node), *module.readers[node.id])
+    )
+    return next((x.name for x in near if x.op and all(x.name in module.steps for module in modules)), "")
 
 
 def extras(subject: Subject, step: int, look: Look) -> Json:
     modules = _pair(subject, step, look.against)
     if look.mode == "text":
         return {"diff": text_diff(*modules)}
-    old, new = differences(*modules)
-    changes = [
-        selection_name(m, m[key])
-        for m, marks in zip(modules[::-1], (new, old), strict=True)
-        for key in sorted(marks)
-        if m[key].graph
-    ]
-    return {"changes": list(dict.fromkeys(changes))[:2000], "counts": Counter({**old, **new}.values())}
+    old, new = marks = differences(*modules)
+    return {"changes": _changes(modules, marks)[:MAX_CHANGES], "counts": Counter({**old, **new}.values())}

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,64 @@ def settled(explorer):
 def press(explorer, name, role="button"):
     explorer.get_by_role(role, name=name, exact=True).first.click()
     settled(explorer)
+
+
+@contextlib.contextmanager
+def watched(page, origin):
+    faults = []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on(
+        "request", lambda request: origin in request.url or request.url[:5] == "data:" or faults.append(request.url)
+    )
+    yield
+    assert not faults, faults
+
+
+def run_cells(page, *sources):
+    """Run these in place of the tour's cells, and give the first explorer."""
+    page.wait_for_function("window.jupyterapp?.shell.currentWidget?.context?.isReady")
+    page.evaluate(
+        """(sources) => {
+            const notebook = window.jupyterapp.shell.currentWidget.model.sharedModel;
+            notebook.deleteCellRange(1, notebook.cells.length);
+            notebook.insertCells(1, sources.map((source) => ({cell_type: "code", source})));
+        }""",
+        sources,
+    )
+    run_all(page)
+    return first_explorer(page)
+
+
+def dark_theme(page):
+    page.wait_for_function("window.jupyterapp?.shell.currentWidget?.context?.isReady")
+    execute(page, "apputils:change-theme", theme="JupyterLab Dark")
+    page.locator("body[data-jp-theme-light=false]").wait_for(state="attached")
+
+
+def downloaded(explorer, menu, item):
+    press(explorer, menu)
+    with explorer.page.expect_download() as download:
+        press(explorer, item)
+    return Path(download.value.path())
+
+
+def keep(explorer, name):
+    if folder := os.environ.get("GKVIZ_SCREENSHOTS"):
+        explorer.page.mouse.move(0, 0)
+        explorer.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
+
+
+def node(within, name):
+    return within.locator(f'.node[data-name="{name}"]')
+
+
+def assert_readable(canvas):
+    """A picture fitted to its pane can be a smudge while every other assertion passes."""
+    pane = canvas.bounding_box()
+    boxes = [shape.bounding_box() for shape in canvas.locator(".shape").all()]
+    in_sight = [
+        box for box in boxes if 0 <= box["x"] - pane["x"] < pane["width"] and 0 <= box["y"] - pane["y"] < pane["height"]
+    ]
+    assert len(in_sight) >= min(len(boxes), 5)
+    assert min(box["height"] for box in in_sight) >= 16
