@@ -108,9 +108,9 @@ def main(corpus):
         **{f"Compile it under `{name}`": (compiling, dump, name) for name in ("mindspore", "traffic")},
         **{f"Plan 2,000 ops under `{name}`": (planning, ops, name) for name in ("mindspore", "traffic")},
         **{
-            f"Compile a chain of {chain(length).module.step_count:,} ops under `{name}`": (compiling, length, name)
+            f"Compile a chain of {length * 13 // 12:,} ops under `{name}`": (compiling, length, name)
             for name in ("mindspore", "traffic")
-            for length in (4615, 46_154)
+            for length in (4608, 46_080)
         },
         "Compile one CPU kernel": (one_kernel,),
         **{f"A `run` call on {inputs + 1} tiny arrays": (overhead, inputs) for inputs in (1, 8)},

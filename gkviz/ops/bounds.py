@@ -96,9 +96,9 @@ def _wide(dtype: str) -> str:
 @functools.cache
 def _limits(dtype: str) -> tuple[float, float, float]:
     """The spacing at 1, the largest number, and what may be lost near zero, where CUDA flushes subnormals."""
-    import ml_dtypes
-
-    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    if dtype == "bfloat16":  # float32 with 16 bits fewer
+        return 2.0**-7, 2.0**128 - 2.0**120, 2.0**-126
+    info = np.finfo(np.dtype(dtype))
     return float(info.eps), float(info.max), float(info.smallest_subnormal if dtype == "float16" else info.tiny)
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +50,19 @@ def full_names(passes: Sequence[Pass]) -> list[str]:
     return [f"stage{number}_{stage}_{i}_{one.name}" for number, (stage, group) in stages for i, one in enumerate(group)]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Passes make millions of records that stay. Python would walk them all again and again, and double the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def run_passes(
     module: Module, passes: Sequence[Pass], *, check: bool = False, done: Sequence[PassRecord] = ()
 ) -> tuple[PassRecord, ...]:
