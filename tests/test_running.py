@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import gkviz
 from gkviz.runtime import cuda
@@ -158,3 +159,11 @@ def test_memory_is_counted_over_the_whole_run(monkeypatch):
     monkeypatch.setattr("gkviz.runtime.device.host_memory", lambda: 100e6)
     with pytest.raises(gkviz.InputError, match=r"need 0\.3 GB of memory, and 0\.1 GB are free"):
         compilation.run({"x": np.ones(1, "float32")}, "cpu")
+
+
+def test_threads_hold_for_matrix_products_too(monkeypatch):
+    seen, product = [], np.matmul
+    monkeypatch.setattr(np, "matmul", lambda *x: seen.extend(threadpoolctl.threadpool_info()) or product(*x))
+    compilation = gkviz.compile(gkviz.trace(lambda x: x.then("MatMul", x), f32(4, 4)))
+    compilation.run(compilation.program.random_inputs(), "cpu", threads=1)
+    assert min(library["num_threads"] for library in seen) == 1

@@ -7,10 +7,12 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import llvmlite.binding as llvm
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from gkviz.ir import TensorType
 from gkviz.ir.types import Array
@@ -61,6 +63,11 @@ def _workers() -> tuple[Workers, Any]:
     return Workers(engine.get_function_address), engine
 
 
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
 class Cpu(Device):
     name = "cpu"
 
@@ -78,6 +85,14 @@ class Cpu(Device):
 
     def allocator(self, type_: TensorType) -> Callable[[], Array]:
         return _POOL.allocator(type_)
+
+    def library(self) -> AbstractContextManager[object]:
+        """BLAS has threads of its own, and a time that says "1 thread" must hold for those too."""
+        return _blas().limit(limits=self.threads) if self._limits_blas else nullcontext()
+
+    @functools.cached_property
+    def _limits_blas(self) -> bool:
+        return any(library["num_threads"] > self.threads for library in _blas().info())
 
     def build(self, routine: Routine) -> Launcher:
         text, tasks = print_llvm(routine, vector_bytes())

@@ -50,6 +50,10 @@ class Device:
             raise InputError(f"a stream and an allocator are for the device cuda, not for {self.name}")
         return nullcontext
 
+    def library(self) -> AbstractContextManager[object]:
+        """What to enter for a library call."""
+        return nullcontext()
+
     def finish(self) -> None:
         """Wait for the work that has been queued, and raise its errors."""
 

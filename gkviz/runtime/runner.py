@@ -132,7 +132,7 @@ class _Code:
 
         def step(values: Values) -> None:
             values.update(literals)
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), self._device.library():
                 values[call.op.id] = compute(backend, call.op, [values[x.id] for x in operands])
 
         return step
