@@ -177,3 +177,12 @@ def test_an_index_out_of_range_is_an_error(index, device):
     compilation = gkviz.compile(gkviz.trace(lambda x, i: x[i], f32(5), gkviz.TensorType((1,), "int64")))
     with pytest.raises(gkviz.InputError, match=f"Gather_1: the index {index} is out of range"):
         compilation.run({"x": np.zeros(5, "float32"), "i": np.array([index])}, device)
+
+
+def test_one_definition_makes_an_elementwise_op(device, monkeypatch):
+    monkeypatch.setattr("gkviz.ops.table._SPELLINGS", dict(gkviz.ops.table._SPELLINGS))
+    monkeypatch.setitem(OPS, "Cube", None)  # taken out afterwards
+    Elementwise(name="Cube", numpy=lambda x: x * x * x, formula=lambda x: x * x * x, work=2)
+    compilation = gkviz.compile(gkviz.trace(lambda x: x.then("Cube").sum(1), f32(9, 40)))
+    assert compilation.cost.launches == 1
+    assert gkviz.check(compilation, device=device)

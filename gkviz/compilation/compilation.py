@@ -1,8 +1,7 @@
-"""A program, compiled: its history, its plan, its kernels, and running them."""
+"""A program, compiled: its history, its plan, and the ways to another plan."""
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,14 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gkviz.compilation import tables
-from gkviz.compilation.kernel_info import KernelInfo
+from gkviz.compilation.runnable import Runnable
 from gkviz.compilation.what_if import reversed_planner
 from gkviz.frontends.files import read_text
 from gkviz.ir import Decision, Editor, InputError, Module, PlanError
 from gkviz.ir.errors import not_one_of
-from gkviz.ir.types import Array
 from gkviz.ir.words import count, size
-from gkviz.kernels.kernel import kernels_in
 from gkviz.passes import Pass, PassRecord, redundant_outputs, run_passes
 from gkviz.passes.dumps import DumpSetting, dump_passes
 from gkviz.passes.inliner import NAME as INLINER
@@ -35,15 +32,7 @@ from gkviz.planning.registry import DEFAULT_PLANNER, PlannerLike, make_planner
 from gkviz.planning.simple import Given
 from gkviz.planning.why_not import WhyNot, why_not
 from gkviz.program import Program
-from gkviz.program.arguments import checked_arguments
 from gkviz.program.extract import extract
-from gkviz.runtime import nvrtc
-from gkviz.runtime.background import Pending, start
-from gkviz.runtime.device import Device
-from gkviz.runtime.devices import get_device
-from gkviz.runtime.executable import Executable
-from gkviz.runtime.session import Session
-from gkviz.runtime.support import Support, support
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +61,7 @@ def compile(
     return compilation
 
 
-class Compilation:
+class Compilation(Runnable):
     """Immutable: whatever changes the plan returns a new one."""
 
     def __init__(
@@ -85,9 +74,8 @@ class Compilation:
         known: tuple[Split, Pricer] | None = None,
     ) -> None:
         """The passes after those `done` run at once; but if the split is `known`, only when they are first needed."""
-        self.program = program
+        super().__init__(program)
         self._pipeline, self._verify, self._done = pipeline, verify, done
-        self._executables: dict[Device, Executable] = {}
         if known is None:
             split = next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
             known = split, Pricer(split.graph)
@@ -272,119 +260,9 @@ class Compilation:
         return tables.decisions(self.history)
 
     @property
-    def kernels(self) -> pd.DataFrame:
-        """A row for each thing that is launched, library calls included."""
-        return tables.frame((info.row() for info in self.launched), tables.KERNEL_COLUMNS)
-
-    @property
     def areas(self) -> pd.DataFrame:
         """The area graph: a row for each area of the plan, in running order, indexed by its place in the plan."""
         return tables.areas(self.split)
-
-    @property
-    def support(self) -> pd.DataFrame:
-        """A row for each node of the program that runs, and each device: what the device can do with it."""
-        return tables.frame(support(self.module), Support._fields)
-
-    @cached_property
-    def launched(self) -> list[KernelInfo]:
-        infos = (KernelInfo(self.module, node, kernel) for node, kernel, _ in kernels_in(self.module))
-        return [info for info in infos if info.launches]
-
-    def kernel(self, name: str) -> KernelInfo:
-        infos = {info.name: info for info in self.launched}
-        if name not in infos:
-            raise not_one_of("kernel", name, infos)
-        return infos[name]
-
-    def cuda_source(self, kernel: str) -> str:
-        """The CUDA text of a kernel that `kernels` names, a launch after another. A library call has none."""
-        if problem := self.kernel(kernel).problem:
-            raise InputError(problem)
-        return "\n".join(source.text for source in self.kernel(kernel).cuda.values())
-
-    def cupy_script(self, kernel: str) -> str:
-        """The text of a script that runs and times a kernel with CuPy alone."""
-        return self.kernel(kernel).script()
-
-    def resources(self, architecture: str = nvrtc.ARCHITECTURE) -> pd.DataFrame:
-        """A row for each generated launch: its grid, and its registers and shared memory as NVRTC reports them."""
-        if not nvrtc.is_installed():
-            raise InputError('NVRTC is not installed (pip install ".[nvrtc]" in the gkviz folder); it needs no GPU')
-        sources = ((info.name, source) for info in self.launched for source in info.cuda.values())
-        rows = ((name, s.name, s.grid, s.block, *nvrtc.resources(s.text, architecture)) for name, s in sources)
-        return tables.frame(rows, ["name", "launch", "grid", "block", *nvrtc.Resources._fields])
-
-    # Running
-
-    def executable(self, device: Device) -> Executable:
-        if device not in self._executables:
-            self._executables[device] = Executable(self.module, self.program.written, device)
-        return self._executables[device]
-
-    def run(
-        self,
-        inputs: Mapping[str, Any],
-        device: str = "auto",
-        threads: int | None = None,
-        stream: Any = None,
-        allocator: Any = None,
-    ) -> tuple[Array, ...]:
-        """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`.
-
-        On `cuda`, the work is queued on the CuPy `stream`, and its memory comes from `allocator`.
-        """
-        arguments = checked_arguments(self.program, inputs)
-        if stream is None and allocator is None:
-            return self.executable(get_device(device, threads))(arguments)
-        with get_device(device, threads).context(stream, allocator)():
-            return self.executable(get_device(device, threads))(arguments)
-
-    def run_async(
-        self,
-        inputs: Mapping[str, Any],
-        device: str = "auto",
-        threads: int | None = None,
-        stream: Any = None,
-        allocator: Any = None,
-    ) -> Pending:
-        """Start `run` on another thread, and return at once. Leave the arrays alone until it is done."""
-        target, given = get_device(device, threads), copy.copy(inputs)
-        context = target.context(stream, allocator)
-
-        def work() -> tuple[Array, ...]:
-            with context():
-                outputs = self.run(given, device, threads)
-                target.finish()
-            return outputs
-
-        return start(work)
-
-    def session(
-        self,
-        weights: Any = None,
-        device: str = "auto",
-        threads: int | None = None,
-        stream: Any = None,
-        allocator: Any = None,
-    ) -> Session:
-        """Put `weights` (a dict, or a saved file) on the device once, for many runs."""
-        return Session(self.program, self.executable(get_device(device, threads)), weights, stream, allocator)
-
-    def time(
-        self,
-        device: str = "auto",
-        threads: int | None = None,
-        cache: str = "cold",
-        grouped: bool = False,
-        progress: Callable[[int, int], None] | None = None,
-    ) -> pd.DataFrame:
-        """A row for each kernel, timed on its own on random data. One that cannot run says why under `problem`.
-
-        With `grouped`, identical kernels share a row, and those with the most time in all come first.
-        """
-        table = tables.times(self.launched, get_device(device, threads), cache, progress)
-        return tables.grouped(table) if grouped else table
 
     def summary(self) -> str:
         ops, cost = count(len(self.split.graph.ops), "op"), self.cost

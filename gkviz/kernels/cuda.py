@@ -10,10 +10,11 @@ from typing import NamedTuple
 from gkviz.kernels.cuda_helpers import HELPERS
 from gkviz.kernels.cuda_nest import Lines, NestPrinter
 from gkviz.kernels.cuda_values import C_TYPES
-from gkviz.kernels.loops import Routine
+from gkviz.kernels.loops import Let, Routine
 
 # Without this, the compiler would fuse one op's multiply with another's add, and change the result.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
+MAX_SHORT = 16  # statements
 
 
 class CudaSource(NamedTuple):
@@ -39,7 +40,10 @@ def print_cuda(routine: Routine) -> CudaSource:
         printers[0].summary if alone else f"Horizontal: {len(printers)} independent nests, each on its own blocks."
     )
     comment(summary)
-    out.add(f'extern "C" __global__ void __launch_bounds__({block}, 1) {routine.name}(')
+    # The compiler spills a few registers to fit more blocks on a multiprocessor, unless it is told that one will do.
+    is_long = sum(isinstance(s, Let) for nest in routine.nests for s in nest.statements()) > MAX_SHORT
+    bounds = f"{block}, 1" if is_long else block
+    out.add(f'extern "C" __global__ void __launch_bounds__({bounds}) {routine.name}(')
     for buffer in routine.buffers:
         pointer = f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
         out.add(f"    {pointer}{')' if buffer is routine.buffers[-1] else ','}  // {buffer.tensor.type}", buffer.tensor)

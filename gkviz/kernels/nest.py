@@ -42,7 +42,7 @@ def is_generated(op: Node, kernel: Kernel) -> bool:
 class _Use(NamedTuple):
     """What computing an op at one position takes. Planners ask this of the same ops many times."""
 
-    reads: list[tuple[int, Index]]
+    reads: list[tuple[int, Index, bool]]  # each operand, where, and whether that is element for element
     in_memory: list[int]  # a gather's indices are checked before the launch, and atomic adds need their zeros
     domain: Domain | None
     is_partial: bool
@@ -57,7 +57,9 @@ def _use(op: Node, at: Index, kernel: Kernel) -> _Use:
     stored = op.inputs[1:] if isinstance(OPS[op.op], Pick) or is_partial(op) else ()
     in_memory = [used for used in stored if not is_literal(nodes[used])]
     is_deep = any(source.depth > MAX_INDEX_DEPTH for _, source in found)
-    return _Use(found, in_memory, domain_of(op, nodes), is_partial(op), is_deep)
+    domain, size = domain_of(op, nodes), op.tensor.size
+    marked = [(used, source, not domain and source == at and nodes[used].tensor.size == size) for used, source in found]
+    return _Use(marked, in_memory, domain, is_partial(op), is_deep)
 
 
 @dataclass(eq=False)
@@ -163,9 +165,8 @@ class Nest:
                 held.append(op)
             if use.is_deep and op is not root:
                 raise Cut(op, f"the views after {op.label} make its index arithmetic too deep")
-            for used, source in use.reads:
+            for used, source, follows in use.reads:
                 if used in pending:
-                    follows = source == at and nodes[used].tensor.size == op.tensor.size and not use.domain
                     stack.append((nodes[used], source, last if follows else nodes[used]))
                 else:
                     loads[used].setdefault(source, op)
