@@ -1,6 +1,8 @@
 """The explorer's Python side: its traits, and what it answers."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +13,9 @@ import pytest
 
 import gkviz
 from gkviz.draw import draw, graphviz
+from gkviz.planning.regroup import replayed
 from gkviz.ui import views
+from gkviz.ui.subject import Look
 from tests.support import ROOT, corpus
 
 
@@ -174,7 +178,7 @@ def test_a_dump_folder_opens_on_mindspores_own_split():
     assert_every_view_is_drawn(explorer.subject)
     assert views.view(explorer.subject, "passes", len(folder) + 2, {"against": 0})["pictures"]
     stage = max(i for i, name in enumerate(folder.names) if "graph_kernel/" in name)
-    explorer.show(explorer.subject.at(stage))
+    assert explorer.subject.stage == stage
     compilation = explorer.compilation
     assert compilation.planner.name == "recorded"
     a, b = (area.ops[0] for area in compilation.plan.areas[:2])
@@ -190,3 +194,65 @@ def test_a_program_a_plan_and_a_compilation_show_as_pictures():
         (compilation, "3 kernels"),
     ):
         assert words in "".join(ElementTree.fromstring(thing._repr_mimebundle_()["image/svg+xml"]).itertext())
+
+
+def test_a_real_dump_folder_tells_which_passes_changed_and_survives_a_cut_file(tmp_path):
+    folder = shutil.copytree(corpus("ir/2.0.0/tiny/dump"), tmp_path / "dump")
+    for name in gkviz.load_folder(folder).names[-1::-60]:
+        (folder / name).write_text((folder / name).read_text()[:400])
+    explorer = gkviz.explore(folder)
+    assert (explorer.compilation.label, explorer.compilation.cost.launches) == ("recorded", 2)
+    steps = [step for step in views.listing(explorer.subject, "passes")["steps"] if "file" in step]
+    assert sum(step["dim"] for step in steps) > 100
+    assert any(step["aside"] == "unreadable" for step in steps)
+    explorer.export(tmp_path / "all.html")
+    explorer.compilation = explorer.compilation.with_planner("mindspore", stitch=True)
+    assert explorer.subject.at(explorer.subject.stage - 1).planner.stitch
+
+
+def test_a_panel_shares_undo_and_is_told_of_edits_set_aside():
+    explorer = gkviz.explore("softmax")
+    panel, first = explorer.panel("split"), explorer.compilation
+    panel.compilation = first.cut("Sub_1")
+    explorer.compilation = first.with_planner("traffic")
+    assert panel._overview["notice"] == "That set aside 1 edit, which Undo brings back."
+    explorer.undo()
+    panel.undo()
+    assert explorer.compilation is panel.compilation is first
+
+
+def test_an_overruled_plan_is_timed_against_the_planners_own():
+    explorer = gkviz.explore(gkviz.sample("softmax").with_shapes((8, 1024)), planner="mindspore")
+    explorer.compilation = explorer.compilation.reversing(0, "veto")
+    assert list(explorer.time("cpu", "warm").plans.plan) == ["unfused", "mindspore", "overruled mindspore"]
+
+
+@pytest.mark.parametrize("name", gkviz.samples().name)
+def test_replaying_the_decisions_gives_the_plan(name):
+    _, graph, plan, decisions = gkviz.explore(name).compilation.split
+    found, wanted = (
+        {(frozenset(a.ops), frozenset(a.recomputed)) for a in p.areas} for p in (replayed(graph.ops, decisions), plan)
+    )
+    assert found == wanted
+
+
+def test_an_exported_split_shows_the_step_the_copies_the_other_plan_and_the_times():
+    explorer = gkviz.explore("recompute", tab="split")
+    assert b'label=" recomputed"' in explorer.exported("dot", Look())
+    assert b"area 3" in explorer.exported("dot", Look(beside="unfused"))
+    assert b"area 3" not in explorer.exported("dot", Look())
+    explorer.step = 0
+    assert b"area 3" in explorer.exported("dot", Look())
+    explorer.tab = "timing"
+    explorer.time("cpu", "warm")
+    assert re.search("area 1  [0-9.]+ [µm]s", explorer.exported("dot", Look(mode="graph")).decode())
+
+
+def test_a_program_with_no_ops_exports(tmp_path):
+    gkviz.explore(gkviz.trace(lambda x: x, gkviz.TensorType((2,)))).export(tmp_path / "page.html")
+    assert "launches no kernels" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_checking_and_timing_print_nothing(capsys):
+    gkviz.explore(corpus("ir/2.10.0/print_string")).time("cpu", "warm")
+    assert not capsys.readouterr().out

@@ -3,7 +3,7 @@
 import pytest
 
 import gkviz
-from gkviz.compilation.samples import sample_options
+from gkviz.compilation.usual import usual_options
 from gkviz.frontends.samples import index
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import assert_runs_right
@@ -36,7 +36,7 @@ SHOWN = {
 
 def compiled(name):
     program = gkviz.sample(name)
-    return gkviz.compile(program, verify=True, **sample_options(program))
+    return gkviz.compile(program, verify=True, **usual_options(program))
 
 
 @pytest.mark.parametrize("name", SHOWN)

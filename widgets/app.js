@@ -60,7 +60,8 @@ export class App {
     model.on("change:tab", () => this.refresh());
     model.on("change:_steps", () => this.refresh());
     model.on("change:_overview", () => this.refresh(this.around));
-    model.on("change:selection", () => this.inspect());
+    model.on("change:selection", () => this.#onSelection());
+    this.element.classList.toggle("gk-saved", !this.isLive);
     model.on("change:_timings", () => this.tab === "timing" && this.refresh(this.around));
     this.refresh();
   }
@@ -105,12 +106,6 @@ export class App {
     };
   }
 
-  /** Each op's area at the present step of the split. */
-  areas() {
-    const numbers = new Map([...new Set(this.split.groups.values())].map((group, index) => [group, index]));
-    return Object.fromEntries([...this.split.groups].map(([op, group]) => [op, numbers.get(group)]));
-  }
-
   /** @param {number} step @returns {Promise<import("./types.js").View>} */
   view(step, around = this.around) {
     return this.client.get("view", this.tab, step, this.look(around));
@@ -128,10 +123,30 @@ export class App {
   }
 
   /** Select a node, and bring it into sight. @param {string} name */
-  async goTo(name) {
+  goTo(name) {
     this.select([name]);
-    if (!this.panel.inSight.some((canvas) => canvas.nodes.has(name))) await this.refresh(name);
-    for (const canvas of this.panel.inSight) canvas.follow(name);
+    return this.#bringIntoSight(name);
+  }
+
+  async #onSelection() {
+    await null; // a new graph may be coming with it
+    if (this.overview.revision !== this.#seen.revision) return;
+    this.inspect();
+    await this.#bringIntoSight(this.selection.at(-1));
+  }
+
+  /** @param {string | undefined} name */
+  async #bringIntoSight(name) {
+    const canvases = this.panel.inSight;
+    if (name === undefined || !canvases.length) return;
+    if (!canvases.some((canvas) => canvas.nodes.has(name))) {
+      const holder =
+        this.tab === "kernels" ? this.#stepper.steps.findIndex((step) => step.subjects?.includes(name)) : -1;
+      if (holder >= 0 && holder !== this.step) return this.#setStep(holder);
+      const mayHide = canvases.some((canvas) => canvas.isPartial || canvas.all(".collapsed").length || this.panel.mode);
+      if (mayHide && name !== this.around && (this.isLive || this.tab === "split")) await this.refresh(name);
+    }
+    for (const canvas of canvases) canvas.follow(name);
   }
 
   /** @param {string} name */
@@ -165,15 +180,16 @@ export class App {
     await null; // traits that change together are all set by now
     if (turn !== this.#turn) return;
     const hasArrived = this.tab !== this.#seen.tab;
+    const notice = this.overview.revision !== this.#seen.revision && this.overview.notice;
     this.around = around;
     this.#showFrame();
-    await this.attempt(() => (this.tab === "timing" ? this.timing.update() : this.#showStep(turn, hasArrived)));
+    await this.attempt(() => (this.tab === "timing" ? this.timing.update() : this.#showStep(turn)));
     if (turn !== this.#turn) return;
+    if (notice) this.#showError({ message: notice });
     this.inspect();
     this.element.ariaBusy = "false";
     // The selection follows the user from tab to tab.
-    const [name] = hasArrived && this.isLive ? this.selection : [];
-    if (name && this.panel.inSight.some((canvas) => canvas.nodes.has(name) || canvas.isPartial)) this.goTo(name);
+    if (hasArrived) await this.#bringIntoSight(this.selection.at(-1));
   }
 
   /** Mark the selection, and fill the inspector. */
@@ -204,18 +220,19 @@ export class App {
     this.#set("_steps", { ...this.model.get("_steps"), [this.tab]: step });
   }
 
-  /** @param {number} turn @param {boolean} hasArrived at this tab, just now */
-  async #showStep(turn, hasArrived) {
+  /** @param {number} turn */
+  async #showStep(turn) {
     const { tab, panel } = this;
     const listing = await this.client.get("listing", tab);
     if (turn !== this.#turn) return;
     const steps = panel.steps(listing);
     const step = Math.min(this.model.get("_steps")[tab] ?? listing.start, steps.length - 1);
-    const holder =
-      hasArrived && tab === "kernels" ? steps.findIndex((one) => one.subjects?.includes(this.selection[0])) : -1;
-    if (holder >= 0 && holder !== step) return this.#setStep(holder);
     this.#stepper.show(steps, step, (one) => panel.hides(one));
-    const view = await panel.load(steps, step);
+    const view = await panel.load(steps, step).catch((error) => {
+      this.#stage.style.visibility = "hidden"; // or the last picture would pass for this step's
+      throw error;
+    });
+    this.#stage.style.visibility = "";
     if (turn === this.#turn) panel.show(view, steps, step);
   }
 
@@ -230,6 +247,7 @@ export class App {
     this.#seen = { revision, planned, tab: this.tab };
     for (const one of this.#tabs.children) one.ariaSelected = one.value === this.tab;
     this.element.dataset.tab = this.tab;
+    if (this.tab === "timing") this.#stage.style.visibility = "";
     if (this.panel.element.parentNode === this.#stage) return;
     fill(this.#stage, this.panel.element);
     fill(this.#tools, this.panel.tools);

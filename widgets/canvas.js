@@ -57,8 +57,8 @@ export class Canvas {
     this.nodes = new Map(picture.nodes.map((node) => [node.name, node]));
     this.layer.innerHTML = picture.body; // Python has escaped every name in it
     this.#minimap.show(picture);
-    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes · double-click to centre`;
-    fill(this.#notice, this.isPartial && part);
+    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes`;
+    fill(this.#notice, this.isPartial && part, this.isPartial && h("span.gk-live", {}, " · double-click to centre"));
     fill(this.title, picture.title || null);
     if (isSame) return;
     this.#shownAt = performance.now();
@@ -114,7 +114,8 @@ export class Canvas {
     if (!this.picture || !width) return;
     const whole = Math.min((width - 2 * MARGIN) / this.picture.width, (height - 2 * MARGIN) / this.picture.height);
     const scale = Math.min(Math.max(whole, least), 1.15);
-    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ?? this.picture.nodes[0]?.rect ?? [0, 0, 0, 0];
+    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ??
+      this.picture.nodes.map((node) => node.rect).sort((a, b) => a[1] - b[1])[0] ?? [0, 0, 0, 0];
     /** @param {number} room @param {number} size @param {number} centre */
     const place = (room, size, centre) =>
       size * scale <= room
@@ -173,7 +174,8 @@ export class Canvas {
       if (dataAt(event, "toggle")) app.toggle(dataAt(event, "toggle"));
       else app.pick(dataAt(event, "name"), event.shiftKey || event.ctrlKey || event.metaKey);
     };
-    svg.ondblclick = (event) => dataAt(event, "name") && this.isPartial && app.refresh(dataAt(event, "name"));
+    svg.ondblclick = (event) =>
+      dataAt(event, "name") && this.isPartial && app.isLive && app.refresh(dataAt(event, "name"));
     svg.onwheel = (event) => {
       // Until the picture is clicked, the wheel scrolls the notebook.
       const zooms = event.ctrlKey || event.metaKey;

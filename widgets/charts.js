@@ -43,7 +43,7 @@ function headline(plans) {
 export function planChart(plans) {
   const longest = Math.max(...plans.map((row) => row.time_us + row.spread_us / 2));
   const rows = plans.map((row, index) => {
-    const check = row.correct ? `✓ error ${row.error.toExponential(0)}` : `✗ ${row.problem}`;
+    const check = row.correct ? `✓ error ${row.error ? row.error.toExponential(0) : 0}` : `✗ ${row.problem}`;
     return h(
       `div.gk-plan.${planClass(row.plan, plans.length - 1 - index)}`,
       {},
@@ -121,7 +121,7 @@ export function roofline(tables) {
   const x = axis([peak - copy, ...points.map((point) => point.x)], 44, 330);
   const y = axis([peak, x.low + copy, ...points.map((point) => point.y)], 176, 22);
   /** @param {number} power */
-  const tick = (power) => String(Number((10 ** power).toPrecision(1)));
+  const tick = (power) => (Math.abs(power) > 3 ? `1e${power}` : String(Number((10 ** power).toPrecision(1))));
   /** @type {Record<string, string>} */
   const shapes = {
     baseline: "M-3,-3h6v6h-6z",

@@ -28,7 +28,7 @@ export function opCard(app, op, area, isReduction) {
 /** @param {import("./app.js").App} app @param {string} a @param {string} b */
 export function whyNotCard(app, a, b) {
   /** @param {any} answer */
-  function told({ reason, outlook, checks, path, larger }) {
+  function told({ reason, outlook, checks, path, larger, editable }) {
     const [producer, consumer] = path[0] === b ? [b, a] : [a, b];
     const actions = h(
       "div.gk-actions",
@@ -38,7 +38,12 @@ export function whyNotCard(app, a, b) {
       button(`Move ${a} to ${b}`, () => app.act("edit", "move", a, b)),
       button(`Recompute ${producer} in ${consumer}`, () => app.act("edit", "recompute", producer, consumer)),
     );
-    return [h("p", {}, reason), outlook && h("p.gk-outlook", {}, outlook), outlook && actions, ...checkList(checks)];
+    return [
+      h("p", {}, reason),
+      outlook && h("p.gk-outlook", {}, outlook),
+      outlook && editable && actions,
+      ...checkList(checks),
+    ];
   }
   return h(
     "section.gk-card.gk-why",

@@ -25,10 +25,9 @@ export class Header {
     this.#summary.title = summary;
     if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));
     if (isEdit || !app.isLive) return;
-    const known = Object.values(graphs).flat();
     fill(
       this.#choices,
-      picker("Graph", known, name, (choice) => known.includes(choice) && app.act("graph", choice)),
+      picker("Graph", graphs, name, (choice) => graphs.includes(choice) && app.act("graph", choice)),
       picker("Planner", planners, planner, (choice) => planners.includes(choice) && app.act("planner", choice)),
     );
   }
@@ -40,21 +39,25 @@ export class Header {
       ariaLabel: "Path",
       placeholder: "A file or a dump folder, where Python runs",
     });
-    const open = button("Open this path", () => path.value.trim() && app.act("open", path.value.trim()));
+    const sizes = h("input", { type: "text", ariaLabel: "Sizes", placeholder: "For ONNX, sizes such as batch=8" });
+    const open = button("Open this path", () => path.value.trim() && app.act("open", path.value.trim(), sizes.value));
     path.onkeydown = (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "Enter") open.click();
     };
-    const upload = () => app.attempt(() => chooseFile().then((file) => file && app.client.ask("upload", ...file)));
-    return menu("Open", path, open, button("Choose a file on this computer…", upload));
+    const upload = () =>
+      app.attempt(() => chooseFile().then((file) => file && app.client.ask("upload", ...file, sizes.value)));
+    return menu("Open", path, sizes, open, button("Choose a file on this computer…", upload));
   }
 
   #exportMenu() {
     const { app } = this;
     /** @param {string} format */
     const save = (format) => () =>
-      app.attempt(async () => download(await app.client.ask("export", format, app.look(), app.areas())));
+      app.attempt(async () =>
+        download(await app.client.ask("export", format, { ...app.look(), beside: app.split.beside })),
+      );
     const pictures = ["svg", "png", "pdf", "dot"].map((format) =>
-      button(`This view as ${format.toUpperCase()}`, save(format)),
+      button(`The picture as ${format.toUpperCase()}`, save(format)),
     );
     return menu("Export", ...pictures, button("Everything, as one HTML page", save("html")));
   }

@@ -2,12 +2,21 @@
 
 import { App } from "./app.js";
 
-/** @param {{state: Record<string, any>, answers: [unknown, unknown][]}} saved @returns {import("./types.js").Model} */
+/** @param {{state: Record<string, any>, answers: [any[], any][]}} saved @returns {import("./types.js").Model} */
 function savedModel({ state, answers }) {
   const known = new Map(answers.map(([question, answer]) => [JSON.stringify(question), answer]));
   const events = new EventTarget();
   /** @param {string} name @param {unknown} [detail] */
   const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+  /** Any saved picture of a step that has a node serves as its neighbourhood. @param {string} tab @param {number} step @param {string} name */
+  const holding = (tab, step, name) =>
+    answers.find(
+      ([question, { answer }]) =>
+        question[1] === tab &&
+        question[2] === step &&
+        !question[3].mode &&
+        answer?.pictures[0].nodes.some((/** @type {{name: string}} */ node) => node.name === name),
+    )?.[1];
   return {
     get: (name) => state[name],
     set(name, value) {
@@ -18,11 +27,11 @@ function savedModel({ state, answers }) {
     on: (name, listener) =>
       events.addEventListener(name, (event) => listener(/** @type {CustomEvent} */ (event).detail)),
     send({ id, ask, arguments: args }) {
-      const answer = known.get(JSON.stringify([ask, ...args]));
-      emit(
-        "msg:custom",
-        answer ? { id, answer } : { id, error: "This page does not hold that view; the notebook can draw it." },
-      );
+      const reply = known.get(JSON.stringify([ask, ...args])) ?? holding(args[0], args[1], args[2]?.around);
+      emit("msg:custom", {
+        id,
+        ...(reply ?? { error: "This page does not hold that view; the notebook can draw it." }),
+      });
     },
   };
 }

@@ -40,6 +40,7 @@ export class PassesPanel extends Panel {
       checkbox("hide unchanged passes", (on) => {
         this.#hidesUnchanged = on;
         app.refresh(app.around);
+        app.attempt(() => this.#survey());
       }),
       checkbox("list the decisions", (on) => {
         this.#showsLog = on;
@@ -79,7 +80,9 @@ export class PassesPanel extends Panel {
     /** @type {string[]} */
     const lines = view.diff ?? [];
     fill(this.#diff, ...lines.map((line) => h(`div.gk-line.${LINE_KINDS[line[0]] ?? ""}`, {}, line)));
-    this.#changes = view.changes ?? [];
+    this.#changes = (view.changes ?? []).filter(
+      (/** @type {string} */ name) => this.app.isLive || this.canvases.some((canvas) => canvas.nodes.has(name)),
+    );
     const marks = Object.entries(MARK_SIGNS).map(([mark, sign]) =>
       h("span", {}, h(`b.${mark}`, {}, sign), `${view.counts?.[mark] ?? 0} ${mark}`),
     );
@@ -96,6 +99,17 @@ export class PassesPanel extends Panel {
 
   keys() {
     return { n: () => this.#nextChange() };
+  }
+
+  /** Read the files of a large dump folder one by one, for as long as unchanged passes are to be hidden. */
+  async #survey() {
+    const steps = this.#listed;
+    for (const [index, step] of steps.entries()) {
+      if (!this.app.isLive || !this.#hidesUnchanged || steps !== this.#listed) return;
+      if (step.dim !== undefined) continue;
+      Object.assign(step, await this.app.client.get("survey", index));
+      if (this.app.panel === this) await this.app.refresh(this.app.around);
+    }
   }
 
   #nextChange() {

@@ -13,8 +13,6 @@ import { Panel } from "./panel.js";
 const MAX_CARDS = 60;
 
 export class SplitPanel extends Panel {
-  /** @type {Map<string, import("./areas.js").Group>} as they stand at the present step */
-  groups = new Map();
   /** @type {Map<string, number>} each op's area in the finished plan */
   #home = new Map();
   /** @type {{view: import("./types.js").View, planned: number} | null} */
@@ -32,8 +30,6 @@ export class SplitPanel extends Panel {
     super(app);
     const [mine, other] = [new Canvas(app), new Canvas(app)];
     [mine.twin, other.twin, this.canvases] = [other, mine, [mine, other]];
-    const names = ["planned", ...app.overview.planners];
-    fill(this.#beside, h("option", { value: "" }, "nothing"), ...names.map((value) => h("option", { value }, value)));
     const files = menu(
       "Plan",
       button("Save the plan", () => app.attempt(async () => download(await app.client.ask("save_plan")))),
@@ -58,6 +54,11 @@ export class SplitPanel extends Panel {
       }),
     );
     fill(this.element, h("div.gk-panes", {}, mine.element, other.element), legend);
+  }
+
+  /** The name of the plan that is shown beside this one. @returns {string} */
+  get beside() {
+    return this.#beside.value;
   }
 
   /** @param {import("./types.js").Listing} listing */
@@ -93,6 +94,9 @@ export class SplitPanel extends Panel {
       this.#flags,
       ...Object.entries(flags).map(([flag, on]) => checkbox(flag, (value) => this.app.act("flag", flag, value), on)),
     );
+    const { beside } = this;
+    const names = ["", "planned", ...this.app.overview.planners];
+    fill(this.#beside, ...names.map((value) => h("option", { value, selected: value === beside }, value || "nothing")));
     [this.#undo.disabled, this.#redo.disabled] = history.map((can) => !can);
     [this.#step, this.#isResult] = [step, step === steps.length - 1];
     this.#home = new Map(plan.areas.flatMap((ops, index) => ops.map((op) => [op, index])));
@@ -103,10 +107,10 @@ export class SplitPanel extends Panel {
     fill(canvas.title, view.other ? `This plan: ${summary.split("→ ")[1]}` : null);
     if (this.mode) return;
 
-    this.groups = replayAreas([...this.#home.keys()], steps.slice(0, step + 1));
+    const groups = replayAreas([...this.#home.keys()], steps.slice(0, step + 1));
     // An area takes the colour that it will end with, once it has begun to form.
     const settled = steps.slice(step + 1).every((after) => !after.changes?.length);
-    paintAreas(canvas, this.groups, ({ ops }) => {
+    paintAreas(canvas, groups, ({ ops }) => {
       const index = this.#home.get(ops[0]) ?? 0;
       return {
         colour: settled || ops.length > 1 ? areaColour(index) : "var(--gk-faint)",

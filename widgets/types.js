@@ -34,7 +34,7 @@
  * @property {NodeInfo[]} nodes
  *
  * @typedef {{pictures: Picture[]} & Record<string, any>} View
- * @typedef {{mode?: string, against?: number, around?: string, toggled?: string[]}} Look
+ * @typedef {{mode?: string, against?: number, around?: string, toggled?: string[], beside?: string}} Look
  * @typedef {{title: string, facts: string[][], mode: string, stitch: Record<string, string>}} AreaFacts
  * @typedef {{steps: Step[], areas: string[][], facts: Record<string, AreaFacts> | null}} PlanInfo
  * @typedef {Record<string, any>} Row a row of a DataFrame
@@ -45,7 +45,8 @@
  * @property {number} revision
  * @property {number} planned the last revision that was no mere edit
  * @property {string} name
- * @property {Record<string, string[]>} graphs
+ * @property {string[]} graphs
+ * @property {string} notice
  * @property {string} planner
  * @property {string[]} planners
  * @property {Record<string, boolean>} flags

@@ -15,6 +15,7 @@ from gkviz.ir import InputError, Node
 from gkviz.ir.types import FLOATS, Array, type_of
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.ops.bounds import Estimate
+from gkviz.ops.host import muted
 from gkviz.program import Match, Program, evaluate
 from gkviz.program.arguments import checked_arguments, to_host
 from gkviz.program.interpreter import flat_outputs
@@ -73,6 +74,7 @@ def own_copy(program: Program, inputs: Mapping[str, Any]) -> dict[str, Array]:
     return {name: array.copy() if name in program.written else array for name, array in arrays}
 
 
+@muted()
 def verdict(compilation: Compilation, inputs: Mapping[str, Any], reference: Reference, device: Device) -> Verdict:
     program, given = compilation.program, own_copy(compilation.program, inputs)
     outputs = compilation.executable(device)(list(given.values()))

@@ -106,6 +106,11 @@ class Compilation(Runnable):
     def planner(self) -> Planner:
         return self.split.planner
 
+    @property
+    def label(self) -> str:
+        """Whose plan it is. After a veto or a forced merge, it is no longer the planner's own."""
+        return "overruled " * bool(getattr(self.planner, "overrides", None)) + self.planner.name
+
     @cached_property
     def cost(self) -> Cost:
         """The launches, the bytes and the work of the whole plan, and its predicted `seconds`."""
@@ -275,4 +280,4 @@ class Compilation(Runnable):
 
     def __repr__(self) -> str:
         last = "".join(f". {edit.sentence}" for edit in self.edits[-1:])
-        return f"<Compilation of {self.program.name} under {self.planner.name}: {self.summary()}{last}>"
+        return f"<Compilation of {self.program.name} under {self.label}: {self.summary()}{last}>"

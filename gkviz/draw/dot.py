@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gkviz.draw.picture import Picture
 from gkviz.draw.scene import Box, Sheet
 from gkviz.draw.svg import MARK_SIGNS
 from gkviz.ir.words import size
+from gkviz.planning import Plan
 
 HUES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bd1c")  # Okabe and Ito's, as in graph.css
 _MARKS = {"added": HUES[2], "removed": HUES[5], "changed": "#b98200"}
@@ -35,27 +37,36 @@ def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
-def to_dot(pictures: Mapping[str, Picture], areas: Mapping[str, int] | None = None) -> str:
-    """The pictures side by side, under their titles. `areas` gives each op's area, from 0."""
+class Pane(NamedTuple):
+    title: str
+    picture: Picture
+    plan: Plan | None = None  # whose areas to frame
+    notes: Mapping[int, str] = {}  # beside the number of each area
+
+
+def to_dot(panes: Sequence[Pane]) -> str:
     parts = [_HEADER]
-    for number, (title, picture) in enumerate(pictures.items()):
+    for number, pane in enumerate(panes):
+        title, picture = pane.title, pane.picture
         if picture.total > len(picture.boxes):
             title += f" ({len(picture.boxes):,} of {picture.total:,} nodes)"
         parts.append(f"  subgraph cluster_{number} {{ label={quoted(title)}; fontsize=12; pencolor=transparent;")
         for index, sheet in enumerate(picture.sheets):
             look = f'label={quoted(sheet.caption)}; style=rounded; pencolor="#cccccc"; fontsize=10;'
             parts.append(f"  subgraph {'cluster' * (len(picture.sheets) > 1)}_{number}_{index} {{ {look}")
-            parts += (f"    {line}" for line in _sheet(sheet, f"{number}_{index}", picture.marks, areas or {}))
+            parts += (f"    {line}" for line in _sheet(sheet, f"{number}_{index}", pane))
             parts.append("  }")
         parts.append("  }")
     return "\n".join([*parts, "}\n"])
 
 
-def _sheet(sheet: Sheet, prefix: str, marks: Mapping[int, str], areas: Mapping[str, int]) -> Iterator[str]:
+def _sheet(sheet: Sheet, prefix: str, pane: Pane) -> Iterator[str]:
+    marks, areas = pane.picture.marks, pane.plan.home if pane.plan else {}
     groups: dict[tuple[str, str] | None, list[str]] = defaultdict(list)
     for key, box in sheet.boxes.items():
         if box.name in areas:
-            group = (f"area {areas[box.name] + 1}", HUES[areas[box.name] % len(HUES)])
+            index = areas[box.name]
+            group = (f"area {index + 1}  {pane.notes.get(index, '')}".strip(), HUES[index % len(HUES)])
         else:
             group = (sheet.frames[box.group].caption, HUES[0]) if box.group in sheet.frames else None  # type: ignore[assignment]
         groups[group].append(f"n{prefix}_{key} [{_look(box, marks.get(key, ''))}];")
@@ -66,9 +77,13 @@ def _sheet(sheet: Sheet, prefix: str, marks: Mapping[int, str], areas: Mapping[s
         yield from (f"{'  ' * bool(frame)}{node}" for node in nodes)
         yield from ["}"] * bool(frame)
     for edge in sheet.edges:
-        ends = {areas.get(sheet.boxes[key].name) for key in edge[:2]}
-        is_cut = len(ends) == 2 and None not in ends
-        look = " [style=dashed]" if edge.orders else f' [label=" {size(edge.nbytes)}", color=black]' * is_cut
+        source, target = (sheet.boxes[key].name for key in edge[:2])
+        look = " [style=dashed]" * edge.orders
+        if pane.plan and not edge.orders and {source, target} <= areas.keys() and areas[source] != areas[target]:
+            is_copied = source in pane.plan.area_of(target).recomputed
+            look = (
+                ' [label=" recomputed", style=dotted]' if is_copied else f' [label=" {size(edge.nbytes)}", color=black]'
+            )
         yield f"n{prefix}_{edge.source} -> n{prefix}_{edge.target}{look};"
 
 

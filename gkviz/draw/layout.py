@@ -78,7 +78,7 @@ def layout(sheet: Sheet, roomy: bool) -> Layout:
         x, y = text.removeprefix("e,").split(",")
         return float(x), height - float(y)
 
-    objects = {item["name"]: item for item in placed["objects"]}
+    objects = {item["name"]: item for item in placed.get("objects", ())}
     boxes = {}
     for index, (key, box) in enumerate(sheet.boxes.items()):
         x, y = point(objects[str(index)]["pos"])

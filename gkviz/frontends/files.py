@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -87,3 +87,12 @@ def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Write a program as a dump, which `load` reads back to the same program."""
     with writing(Path(path)) as file:
         file.write(write_dump(program.module).encode())
+
+
+def parse_sizes(texts: Iterable[str]) -> dict[str, int] | None:
+    """Sizes for `load`, from words such as `batch=8`."""
+    pairs = [text.rstrip(",").rpartition("=") for text in texts]
+    for name, _, number in pairs:
+        if not (name and number.isdecimal()):
+            raise InputError(f"a size is written as in batch=8, not as {name + '=' * bool(name) + number!r}")
+    return {name: int(number) for name, _, number in pairs} or None

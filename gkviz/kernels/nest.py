@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from gkviz.ir import Node
 from gkviz.ir.types import ITEMSIZE
+from gkviz.ir.words import count
 from gkviz.kernels.domain import Domain, domain_of, is_partial, pointwise, reads
 from gkviz.kernels.index import Index, Var
 from gkviz.kernels.kernel import Kernel, is_literal
@@ -189,7 +190,7 @@ class Nest:
             raise Cut(op, f"{op.label} is a library call")
         if (at := self.domain.row if is_partial(op) else self.domain.place(op.tensor.size)) is None:
             elements = self.domain.rows * self.domain.cols
-            raise Cut(op, f"{op.label} has {op.tensor.size:,} elements, and the launch loops over {elements:,}")
+            raise Cut(op, f"{op.label} has {count(op.tensor.size, 'element')}, and the launch loops over {elements:,}")
         return at
 
     def _require_finishable(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from gkviz.ops.table import require
@@ -14,6 +16,19 @@ class Closure(NamedTuple):
     graph: int
     captured: Mapping[int, Any]
     bound: tuple[Any, ...] = ()
+
+
+_MUTED = ContextVar("muted", default=False)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """For the runs that gkviz makes of its own accord, to check and to time. Other threads print on."""
+    token = _MUTED.set(True)
+    try:
+        yield
+    finally:
+        _MUTED.reset(token)
 
 
 def _item(values: tuple[Any, ...], index: Any) -> Any:
@@ -43,7 +58,7 @@ HOST: dict[str, Callable[..., Any]] = {
     "Partial": _partial,
     "Depend": lambda value: value,  # what it waits for is held as ordering edges
     "UpdateState": lambda: None,
-    "Print": lambda *values: print(*values, sep="\n"),
+    "Print": lambda *values: None if _MUTED.get() else print(*values, sep="\n"),
 }
 
 ALIASES = {

@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     nbytes: int = 0
     work: int = 0
     reason: str = ""  # for the last launch, if there are several
+    problems: int = 0  # how many of the launches cannot run
 
     @classmethod
     def of(cls, planned: Schedule) -> Cost:
@@ -42,7 +43,8 @@ class Cost(NamedTuple):
 
 
 def total(costs: Collection[Cost]) -> Cost:
-    return Cost(sum(c.launches for c in costs), sum(c.nbytes for c in costs), sum(c.work for c in costs))
+    launches, moved, work, _, problems = zip(Cost(), *costs, strict=True)
+    return Cost(sum(launches), sum(moved), sum(work), "", sum(problems))
 
 
 class Costs:
@@ -130,7 +132,7 @@ class Scheduled(NamedTuple):
             exact = kernel.specialised([nominal(x.type) for x in kernel.inputs])
         except InputError as error:
             moved = sum(nbytes(x.type) for x in (*kernel.inputs, *map(kernel.nodes.__getitem__, kernel.outputs)))
-            return cls(None, None, str(error), Cost(1, moved))
+            return cls(None, None, str(error), Cost(1, moved, problems=1))
         planned = schedule(exact)
         return cls(exact, planned, "", Cost.of(planned))
 

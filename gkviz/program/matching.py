@@ -11,6 +11,7 @@ from gkviz.ir import InputError, Kind, Node, TensorType
 from gkviz.ir.types import Array, type_of
 from gkviz.ops import OPS, Unsupported
 from gkviz.ops.bounds import BLOCK, Estimate, estimate
+from gkviz.ops.host import muted
 from gkviz.ops.meaning import cannot_run, specialise
 from gkviz.program.arguments import checked_arguments, to_host
 from gkviz.program.evaluator import require_buffer
@@ -43,6 +44,7 @@ class Match(NamedTuple):
 class Reference:
     """A program's results on some inputs, in float64 and with bounds. One serves any number of plans."""
 
+    @muted()
     def __init__(self, program: Program, inputs: Mapping[str, Any]) -> None:
         arguments = dict(zip(program.inputs, checked_arguments(program, inputs), strict=True))
         given = {name: Estimate.exact(to_host(array)) for name, array in arguments.items()}

@@ -14,6 +14,7 @@ from gkviz.ir.errors import not_one_of
 from gkviz.ir.types import Array
 from gkviz.kernels.kernel import Kernel
 from gkviz.ops import OPS
+from gkviz.ops.host import muted
 from gkviz.runtime import probes
 from gkviz.runtime.device import Device
 from gkviz.runtime.runner import CompiledKernel, buffers
@@ -59,6 +60,7 @@ def check_cache(cache: str) -> None:
         raise not_one_of("cache setting", cache, CACHES)
 
 
+@muted()
 def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Timing]:
     """Time the subjects in turn, so that a change in the machine's speed falls on all of them alike."""
     saved = [[array.copy() for array in subject.state] for subject in subjects]

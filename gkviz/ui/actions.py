@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from gkviz.frontends import samples
+from gkviz.frontends.files import parse_sizes
 from gkviz.ir import InputError
 from gkviz.planning.plan_files import plan_text, read_plan
 from gkviz.planning.registry import with_flags
@@ -37,13 +38,13 @@ def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
         case ["flag", name, value]:
             explorer.compilation = compilation.with_planner(with_flags(subject.planner, **{name: value}))
         case ["graph", name] if subject.folder and name in subject.folder.names:
-            explorer.show(subject.at(list(subject.folder.names).index(name)))
+            explorer.history.show(subject.at(list(subject.folder.names).index(name)))
         case ["graph", name]:
-            explorer.show(opened(samples.sample(name)))
-        case ["open", path]:
-            explorer.show(opened(path))
-        case ["upload", name, data]:
-            _upload(explorer, PureWindowsPath(name).name, base64.b64decode(data))
+            explorer.history.show(opened(samples.sample(name)))
+        case ["open", path, sizes]:
+            explorer.history.show(opened(path, sizes=parse_sizes(sizes.split())))
+        case ["upload", name, data, sizes]:
+            _upload(explorer, PureWindowsPath(name).name, base64.b64decode(data), parse_sizes(sizes.split()))
         case ["load_plan", name, data]:
             text = base64.b64decode(data).decode("utf-8-sig", errors="replace")
             explorer.compilation = compilation.with_plan(read_plan(text, name))
@@ -56,18 +57,18 @@ def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
         case ["script", step]:
             kernel = compilation.launched[step]
             return _file(f"{kernel.name}.py", kernel.script().encode())
-        case ["export", format, look, areas]:
-            return _file(f"{compilation.program.name}.{format}", explorer.exported(format, Look(**look), areas))
+        case ["export", format, look]:
+            return _file(f"{compilation.program.name}.{format}", explorer.exported(format, Look(**look)))
         case _:
             raise InputError(f"the explorer cannot {ask}")
     return None
 
 
-def _upload(explorer: Explorer, name: str, data: bytes) -> None:
+def _upload(explorer: Explorer, name: str, data: bytes, sizes: dict[str, int] | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, name)).write_bytes(data)
         try:
-            explorer.show(opened(path))
+            explorer.history.show(opened(path, sizes=sizes))
         except InputError as error:
             raise InputError(str(error).replace(str(path), name)) from None
 

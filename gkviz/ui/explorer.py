@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +14,17 @@ import traitlets
 
 from gkviz.compilation import Compilation
 from gkviz.draw import draw, graphviz
-from gkviz.frontends import samples
 from gkviz.frontends.files import writing
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
 from gkviz.planning import Plan, Planner
-from gkviz.planning.registry import PLANNERS
-from gkviz.runtime import cuda
 from gkviz.ui import bundle, export, split_tab, timing_tab, views
 from gkviz.ui.actions import act
+from gkviz.ui.history import History
+from gkviz.ui.overview import overview
 from gkviz.ui.payloads import Json
 from gkviz.ui.subject import Look, Subject, opened
 from gkviz.ui.views import STEPPED_TABS, TABS
-
-MAX_UNDONE = 100
 
 
 class Explorer(anywidget.AnyWidget):
@@ -60,38 +57,29 @@ class Explorer(anywidget.AnyWidget):
             if name not in TABS:
                 raise not_one_of("tab", name, TABS)
         graphviz.WORKER.start()  # it gets ready while the program compiles
-        subject = source if isinstance(source, Subject) else opened(source, planner, **flags)
+        self.history = source if isinstance(source, History) else History(opened(source, planner, **flags))
         self._tabs, self._cancelled = tuple(tabs), threading.Event()
-        self._past: list[Subject] = []
-        self._future: list[Subject] = []
+        self.subject = self.history.present
         super().__init__(tab=tab or tabs[0])
-        self._present(subject, None)
+        self._present()
+        self.history.listeners.append(self._present)
         self.on_msg(self._on_request)
         self.observe(self._on_compilation, "compilation")
         self.observe(self._on_plan, "plan")
         self.observe(self._on_place, ["tab", "_steps"])
         self.observe(self._on_step, "step")
 
-    def show(self, subject: Subject) -> None:
-        old, self._past, self._future = self.subject, [*self._past[1 - MAX_UNDONE :], self.subject], []
-        self._present(subject, old)
-
     def undo(self) -> None:
         """Go back over the last edit, or other change of compilation."""
-        if self._past:
-            self._future.append(self.subject)
-            self._present(self._past.pop(), self.subject)
+        self.history.undo()
 
     def redo(self) -> None:
-        if self._future:
-            self._past.append(self.subject)
-            self._present(self._future.pop(), self.subject)
+        self.history.redo()
 
     def panel(self, tab: str) -> Explorer:
-        """One tab on its own, which shares this explorer's compilation and selection."""
-        alone = Explorer(self.subject, tabs=[tab])
-        for name in ("compilation", "selection"):
-            traitlets.link((self, name), (alone, name))
+        """One tab on its own, which shares this explorer's compilation, undo and selection."""
+        alone = Explorer(self.history, tabs=[tab])
+        traitlets.link((self, "selection"), (alone, "selection"))
         return alone
 
     def time(self, device: str = "auto", cache: str = "cold", wait: bool = True) -> timing_tab.Timings | None:
@@ -125,17 +113,17 @@ class Explorer(anywidget.AnyWidget):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the present view as .svg, .png, .pdf or .dot, or the whole explorer as .html."""
-        data = self.exported(Path(path).suffix.lower().removeprefix("."), Look(), None)
+        data = self.exported(Path(path).suffix.lower().removeprefix("."), Look())
         with writing(Path(path)) as file:
             file.write(data)
 
-    def exported(self, format: str, look: Look, areas: Mapping[str, int] | None) -> bytes:
+    def exported(self, format: str, look: Look) -> bytes:
         if format == "html":
             synced = ("tab", "selection", "_steps", "_overview", "_timings")
             return export.page(self.subject, {name: getattr(self, name) for name in synced})
         if self.tab == "timing":
-            return export.timing_file(self.timings, format)
-        return export.picture_file(self.subject, self.tab, self.step, look, format, areas)
+            return export.timing_file(self.subject, self.timings, look, format)
+        return export.picture_file(self.subject, self.tab, self.step, look, format)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         """A saved notebook keeps a still picture, for where widgets do not run."""
@@ -147,52 +135,33 @@ class Explorer(anywidget.AnyWidget):
 
     # Keeping the traits in step
 
-    def _present(self, subject: Subject, old: Subject | None) -> None:
-        compilation, tab = subject.compilation, self.tab
-        is_same_program = bool(old and old.compilation.program is compilation.program)
-        is_edit = bool(old and old.planned.plan is subject.planned.plan)
+    def _present(self) -> None:
+        old, subject, tab = self.subject, self.history.present, self.tab
+        compilation, revision = subject.compilation, self._overview.get("revision", 0) + 1
+        is_edit = revision > 1 and old.planned.plan is subject.planned.plan
         self.subject, self._listings = subject, dict[str, Json]()
         self.cancel()
-        kept = (
-            ("passes", "inlining")
-            if is_same_program
-            else ("passes",)
-            if old and old.folder is subject.folder is not None
-            else ()
-        )
-        places: dict[str, int] = {name: self._steps[name] for name in kept if name in self._steps}
-        places["split"] = split_tab.last_step(subject)
-        first = None
+        is_same = {"inlining": old.compilation.program is compilation.program}
+        is_same["passes"] = is_same["inlining"] or old.folder is subject.folder is not None
+        places: dict[str, int] = {name: step for name, step in self._steps.items() if is_same.get(name)}
+        places["split"], first = split_tab.last_step(subject), None
         if tab in STEPPED_TABS and not (is_edit and tab == "split"):
             # The first view goes with the state, so that it shows while later cells keep the kernel busy.
-            step = places[tab] = min(places.get(tab, int(self._listing(tab)["start"])), self._last_step(tab))
-            step = 0 if tab == "split" else step
+            places[tab] = min(places.get(tab, int(self._listing(tab)["start"])), self._last_step(tab))
+            step = 0 if tab == "split" else places[tab]
             first = {
                 "tab": tab,
                 "step": step,
                 "listing": self._listing(tab),
                 "view": views.view(subject, tab, step, {}),
             }
-        revision, base = self._overview.get("revision", 0) + 1, subject.planner
+        planned = self._overview["planned"] if is_edit else revision  # what an edit leaves as it was
         with self.hold_sync():
             self._steps, self.timings, self._timings = places, None, {}
             self.selection = [name for name in self.selection if name in compilation.split.graph.ops]
-            self._overview = {
-                "live": True,
+            self._overview = overview(self.history) | {
                 "revision": revision,
-                "planned": self._overview["planned"] if is_edit else revision,  # what an edit leaves as it was
-                "name": subject.folder.names[subject.stage] if subject.folder else compilation.program.name,
-                "graphs": {
-                    "Folder": list(subject.folder.names) if subject.folder else [],
-                    "Samples": list(samples.index()),
-                },
-                "planner": base.name,
-                "planners": list(PLANNERS),
-                "flags": {flag: getattr(base, flag) for flag in ("stitch", "recompute") if hasattr(base, flag)},
-                "summary": split_tab.summary(compilation),
-                "plan": split_tab.plan_json(subject),
-                "history": [bool(self._past), bool(self._future)],
-                "devices": ["cpu"] if cuda.missing() else ["cuda", "cpu"],
+                "planned": planned,
                 "tabs": self._tabs,
                 "first": first,
             }
@@ -202,7 +171,7 @@ class Explorer(anywidget.AnyWidget):
     def _on_compilation(self, change: Any) -> None:
         if change.new is not self.subject.compilation:
             is_same = change.new.program is self.subject.compilation.program
-            self.show(self.subject._replace(compilation=change.new) if is_same else Subject(change.new))
+            self.history.show(self.subject._replace(compilation=change.new) if is_same else Subject(change.new))
 
     def _on_plan(self, change: Any) -> None:
         if change.new != self.compilation.plan or change.new.made_for not in (None, self.compilation.plan.made_for):

@@ -5,13 +5,16 @@ from __future__ import annotations
 import html
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from gkviz.draw.dot import to_dot
+from gkviz.draw.dot import Pane, to_dot
 from gkviz.draw.graphviz import render
 from gkviz.ir import InputError
 from gkviz.ir.errors import not_one_of
+from gkviz.ir.words import duration
+from gkviz.planning.regroup import replayed
 from gkviz.ui import bundle, split_tab, views
 from gkviz.ui.payloads import Json
 from gkviz.ui.subject import Look, Subject
@@ -36,21 +39,34 @@ script-src 'unsafe-inline'; img-src data:">
 """
 
 
-def picture_file(
-    subject: Subject, tab: str, step: int, look: Look, format: str, areas: Mapping[str, int] | None = None
-) -> bytes:
-    """In the Split tab, `areas` gives each op's area, if that is not the finished plan's."""
+def picture_file(subject: Subject, tab: str, step: int, look: Look, format: str) -> bytes:
     if format not in FORMATS:
         raise not_one_of("format", format, FORMATS)
-    look = look._replace(mode="") if look.mode == "text" else look
-    shown = views.STEPPED_TABS[tab].pictures(subject, step, look)
-    grouped = (areas or subject.compilation.plan.home) if tab == "split" and not look.mode else None
-    return render(to_dot({one.title: one.picture for one in shown}, grouped), format)
+    shown = views.STEPPED_TABS[tab].pictures(subject, step, look._replace(mode="") if look.mode == "text" else look)
+    if tab != "split" or look.mode:
+        return render(to_dot([Pane(one.title, one.picture) for one in shown]), format)
+    _, graph, plan, decisions = subject.compilation.split
+    panes = [Pane("", shown[0].picture, plan if step >= len(decisions) else replayed(graph.ops, decisions[:step]))]
+    if look.beside:
+        other = split_tab.other_plan(subject, look.beside)
+        panes = [panes[0]._replace(title=subject.compilation.label), Pane(other.label, shown[0].picture, other.plan)]
+    return render(to_dot(panes), format)
 
 
-def timing_file(timings: Timings | None, format: str) -> bytes:
+def timing_file(subject: Subject, timings: Timings | None, look: Look, format: str) -> bytes:
     from gkviz.draw.plots import plot_times  # Matplotlib is slow to import
 
+    if timings and timings.kernels and look.mode == "graph" and format in FORMATS:
+        plan, kernels, seconds = (
+            subject.compilation.plan,
+            next(iter(timings.kernels.values())),
+            defaultdict[int, float](float),
+        )
+        for ops, time_us in zip(kernels["ops"], kernels["time_us"].fillna(0), strict=True):
+            seconds[next((plan.home[op] for op in ops[::-1] if op in plan.home), -1)] += time_us / 1e6
+        (shown,) = split_tab.pictures(subject, 0, look._replace(mode=""))
+        notes = {index: duration(time) for index, time in seconds.items() if time}
+        return render(to_dot([Pane(f"On {kernels['device'].iloc[0]}", shown.picture, plan, notes)]), format)
     if timings is None or format not in ("svg", "png", "pdf"):
         raise InputError("the Timing tab exports its chart as SVG, PNG or PDF, once the timing has run")
     figure = plot_times(timings.kernels if timings.plans is None else timings.plans)
@@ -60,7 +76,12 @@ def timing_file(timings: Timings | None, format: str) -> bytes:
 
 def page(subject: Subject, state: Json) -> bytes:
     """`state` holds the traits that the front end reads."""
-    overview = state["_overview"] | {"live": False, "first": None, "plan": split_tab.plan_json(subject, whole=True)}
+    overview = state["_overview"] | {
+        "live": False,
+        "first": None,
+        "notice": "",
+        "plan": split_tab.plan_json(subject, whole=True),
+    }
     data = json.dumps({"state": state | {"_overview": overview}, "answers": list(_answers(subject))})
     title = html.escape(subject.compilation.program.name)
     text = _PAGE.format(
@@ -70,10 +91,10 @@ def page(subject: Subject, state: Json) -> bytes:
 
 
 def _answers(subject: Subject) -> Iterator[tuple[list[Any], Any]]:
-    yield ["support"], views.QUESTIONS["support"](subject)
+    yield ["support"], {"answer": views.QUESTIONS["support"](subject)}
     for tab, modes in (("passes", ["text"]), ("inlining", ["calls"]), ("split", ["areas"]), ("kernels", [])):
         listing = split_tab.steps(subject, whole=True) if tab == "split" else views.listing(subject, tab)
-        yield ["listing", tab], listing
+        yield ["listing", tab], {"answer": listing}
         looks: list[Json] = [{}, *({"mode": mode} for mode in modes)]
         wanted = [(step, look) for step in range(1 if tab == "split" else len(listing["steps"])) for look in looks]
         room, drawn = MAX_PAGE_BYTES, set[str]()
@@ -81,8 +102,13 @@ def _answers(subject: Subject) -> Iterator[tuple[list[Any], Any]]:
         # In a large graph, the steps of the split need pictures of their own neighbourhoods.
         neighbourhoods = ((0, {"around": name}) for name in subjects if name not in drawn)
         for step, look in (one for group in (wanted, neighbourhoods) for one in group):
-            if room > 0:
+            try:
+                if room <= 0:
+                    raise InputError(f"this page holds only the first {MAX_PAGE_BYTES >> 20} MB of each tab's pictures")
                 answer = views.view(subject, tab, step, look)
-                room -= len(json.dumps(answer))
-                drawn.update(node["name"] for one in answer["pictures"] if "mode" not in look for node in one["nodes"])
-                yield ["view", tab, step, look], answer
+            except InputError as error:  # such as a dump that a crash cut short
+                yield ["view", tab, step, look], {"error": str(error)}
+                continue
+            room -= len(json.dumps(answer))
+            drawn.update(node["name"] for one in answer["pictures"] if "mode" not in look for node in one["nodes"])
+            yield ["view", tab, step, look], {"answer": answer}

@@ -10,6 +10,7 @@ from gkviz.compilation.kernel_info import KernelInfo
 from gkviz.draw import draw
 from gkviz.ir.words import count, size
 from gkviz.kernels.packing import Launch
+from gkviz.program.extract import extract
 from gkviz.runtime import nvrtc
 from gkviz.ui.payloads import Json, step_json
 from gkviz.ui.subject import Look, Shown, Subject
@@ -36,7 +37,10 @@ def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:
         return [Shown("", draw(module), module)]
     info = subject.compilation.launched[step]
     focus = [look.around] * bool(look.around) + [op.name for op in info.ops]
-    function = info.node.inputs[0] if module.calls_kernel(info.node) else info.node.graph
+    function = next(iter(info.node.inputs), 0)
+    if not module.calls_kernel(info.node):  # a library call, with only its operands around it
+        module = extract(module, info.ops, info.name).module
+        function = module.entry
     return [Shown("", draw(module, [function], focus=focus, toggled=look.toggled), module, focus)]
 
 

@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
+from weakref import WeakKeyDictionary
 
 from gkviz.draw import draw
 from gkviz.draw.diff import differences
 from gkviz.draw.scene import selection_name
+from gkviz.draw.svg import MARK_SIGNS
 from gkviz.draw.text import text_diff
 from gkviz.frontends.alignment import aligned
-from gkviz.ir import Module, Node
+from gkviz.frontends.folders import Folder
+from gkviz.ir import InputError, Module, Node
 from gkviz.ir.words import count, listing
 from gkviz.passes import PassRecord
 from gkviz.ui.payloads import Json, step_json
 from gkviz.ui.subject import Look, Shown, Subject
 
 MAX_LISTED, MAX_CHANGES = 200, 2000
+MAX_SURVEYED = 2 * 2**20  # bytes
+
+_COUNTS: WeakKeyDictionary[Folder, dict[int, Counter[str]]] = WeakKeyDictionary()
 
 
 def _files(subject: Subject) -> list[str]:
@@ -26,14 +32,18 @@ def _files(subject: Subject) -> list[str]:
 
 def steps(subject: Subject) -> Json:
     history, files = subject.compilation.history, _files(subject)
+    # To tell what a pass changed takes reading its file. In a large folder, that waits until it is asked for.
+    sizes = (subject.folder.path.joinpath(name).stat().st_size for name in files if subject.folder)
+    is_small = sum(sizes) <= MAX_SURVEYED
     theirs = [
         step_json(
             PurePosixPath(name).stem,
-            f"The graph after MindSpore's pass {name}." + " gkviz goes on from here." * (index == subject.stage),
+            _about(subject, index),
             "end" * (index == subject.stage),
             group="MindSpore",
             file=name,
         )
+        | (survey(subject, index) if is_small else {})
         for index, name in enumerate(files)
     ]
     ours = [
@@ -48,8 +58,32 @@ def steps(subject: Subject) -> Json:
         )
         for record in history
     ]
-    start = min(1, len(files) - 1) if files else next((i for i, record in enumerate(history) if record.changed), 0)
+    start = next((i for i, step in enumerate(theirs + ours) if not step.get("dim") and (i or not files)), 0)
     return {"steps": theirs + ours or [step_json("none", "No pass ran.")], "start": start}
+
+
+def _about(subject: Subject, index: int, what: str = "") -> str:
+    said = f"MindSpore's pass {_files(subject)[index]} {what}." if what else f"The graph in {_files(subject)[index]}."
+    return said + " gkviz goes on from here." * (index == subject.stage)
+
+
+def survey(subject: Subject, index: int) -> Json:
+    """What the step for a file of a dump folder says, once the file has been read."""
+    assert subject.folder
+    if index not in (known := _COUNTS.setdefault(subject.folder, {})):
+        try:
+            old, new = differences(*subject.folder.pair(index))
+        except InputError:
+            return {"aside": "unreadable", "dim": False}
+        known[index] = Counter({**old, **new}.values())
+    counts = known[index]
+    what = listing(f"{mark} {count(number, 'node')}" for mark, number in counts.items()) or "changed nothing"
+    aside = " ".join(f"{MARK_SIGNS[mark]}{number}" for mark, number in counts.items())
+    return {
+        "sentence": _about(subject, index, what if index else ""),
+        "aside": aside,
+        "dim": bool(index) and not counts,
+    }
 
 
 def _sentence(record: PassRecord) -> str:

@@ -8,6 +8,7 @@ from gkviz.draw import draw
 from gkviz.draw.areas import draw_areas
 from gkviz.draw.scene import role
 from gkviz.ir import Decision, Regroup
+from gkviz.ir.types import nbytes
 from gkviz.ir.words import count, duration, listing, size
 from gkviz.planning.area_graph import boundary
 from gkviz.planning.edits import NAME as EDIT
@@ -46,8 +47,8 @@ def _step(subject: Subject, decision: Decision, with_checks: bool) -> Json:
 
 def plan_json(subject: Subject, whole: bool = False) -> Json:
     compilation = subject.compilation
-    planner, _, plan, decisions = compilation.split
-    result = f"The {planner.name} plan has {count(len(plan.areas), 'area')}: {summary(compilation)}."
+    _, _, plan, decisions = compilation.split
+    result = f"The {compilation.label} plan has {count(len(plan.areas), 'area')}: {summary(compilation)}."
     edits = [_step(subject, decision, True) for decision in decisions[len(subject.planned.decisions) :]]
     has_facts = whole or len(plan.areas) <= MAX_WITH_FACTS
     ending = step_json(
@@ -60,8 +61,16 @@ def plan_json(subject: Subject, whole: bool = False) -> Json:
     }
 
 
-def summary(compilation: Compilation) -> str:
-    return f"{compilation.summary()} · {duration(compilation.cost.seconds)} predicted"
+def summary(compilation: Compilation, with_floor: bool = False) -> str:
+    cost, program = compilation.cost, compilation.program
+    if cost.problems:
+        return f"{compilation.summary()} · {cost.problems:,} cannot run"
+    # No plan moves less than what comes in and what goes out.
+    floor = sum(
+        map(nbytes, [*program.inputs.values(), *map(program.inputs.__getitem__, program.written), program.output])
+    )
+    note = f" (floor {size(floor)})" * (with_floor and 0 < floor <= cost.nbytes)
+    return f"{compilation.summary()}{note} · {duration(cost.seconds)} predicted"
 
 
 def facts(subject: Subject, indices: list[int]) -> Json:
@@ -92,17 +101,23 @@ def facts(subject: Subject, indices: list[int]) -> Json:
     return found
 
 
+def other_plan(subject: Subject, name: str) -> Compilation:
+    """Another plan for the same ops: a planner's, or this one before the user changed it."""
+    return subject.untouched() if name == "planned" else subject.compilation.with_planner(name)
+
+
 def beside(subject: Subject, name: str) -> Json:
-    """Another plan for the same ops: a planner's, or this one before it was edited."""
-    compilation = subject.compilation
-    other = compilation.with_plan(subject.planned.plan) if name == "planned" else compilation.with_planner(name)
+    other = other_plan(subject, name)
     areas = [{"ops": area.ops, "copies": area.recomputed} for area in other.plan.areas]
     return {"areas": areas, "summary": summary(other).partition("→ ")[2]}
 
 
 def why_not(subject: Subject, a: str, b: str) -> Json:
     answer = subject.compilation.why_not(a, b)
-    return {key: getattr(answer, key) for key in ("reason", "outlook", "checks", "path", "legal", "larger")}
+    ops = subject.compilation.split.graph.ops
+    return {"editable": ops[a].graph == ops[b].graph} | {
+        key: getattr(answer, key) for key in ("reason", "outlook", "checks", "path", "legal", "larger")
+    }
 
 
 def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:

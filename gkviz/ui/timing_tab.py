@@ -33,10 +33,8 @@ class Cancelled(Exception):
 def measure(subject: Subject, device: str, cache: str, report: Callable[[Timings | None, str], None]) -> None:
     """`report` is given what is known so far, and what is being done now: at the end, nothing."""
     compilation, whole, kernels = subject.compilation, None, dict[str, "pd.DataFrame"]()
-    plans = {BASELINE: compilation if compilation.planner.name == BASELINE else compilation.with_planner(BASELINE)}
-    if compilation.edits:
-        plans[subject.planner.name] = compilation.with_plan(subject.planned.plan)
-    plans[compilation.planner.name] = compilation
+    untouched = subject.untouched()
+    plans = {BASELINE: compilation.with_planner(BASELINE), untouched.label: untouched, compilation.label: compilation}
     if not any(info.problem for info in compilation.launched):
         stages = [*(f"Checking the {name} plan…" for name in plans), "Timing the whole plans…"]
         whole = compare(plans, device=device, cache=cache, progress=lambda done, _: report(None, stages[done]))

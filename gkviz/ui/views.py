@@ -43,6 +43,7 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     "listing": listing,
     "view": view,
     "search": search,
+    "survey": passes_tab.survey,
     "checks": lambda subject, step: subject.compilation.split.decisions[step - 1].checks,
     "facts": split_tab.facts,
     "beside": split_tab.beside,

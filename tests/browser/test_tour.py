@@ -27,7 +27,9 @@ def test_the_tour(page):
     expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
     explorer = first_explorer(page)
     sentence, inspector, canvases = (explorer.locator(f".gk-{part}") for part in ("sentence", "inspector", "canvas"))
-    expect(explorer.locator(".gk-summary")).to_have_text("12 ops → 4 kernels · 118 MB moved · 259 µs predicted")
+    expect(explorer.locator(".gk-summary")).to_have_text(
+        "12 ops → 4 kernels · 118 MB moved (floor 50.3 MB) · 259 µs predicted"
+    )
 
     expect(canvases.first.locator(".heading")).to_have_text(["@layernorm", "@normalise", "@mean"])
     expect(canvases.last.locator(".node.call")).to_have_count(0)

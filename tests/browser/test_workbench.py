@@ -138,6 +138,8 @@ def test_flags_vetoes_passes_and_two_explorers(page):
     press(explorer, "Area graph")
     expect(explorer.locator(".node.area")).to_have_count(4)
     keep(explorer, "wide-areas")
+    press(explorer, "Ops")
+    node(explorer, "Mul_2").click()  # which the next graph lacks
     explorer.get_by_label("Graph", exact=True).select_option("stitch")
     expect(summary).to_contain_text("1 kernel")
     settled(explorer).get_by_label("stitch", exact=True).uncheck()
@@ -204,9 +206,9 @@ def test_names_stay_text_when_drawn_exported_and_run(page, tmp_path):
     explorer.locator(".node", has_text=NAMES["output_0_1"]).click()
     expect(explorer.locator(".gk-node-card h3")).to_contain_text(NAMES["output_0_1"])
     keep(explorer, "names")
-    picture = ElementTree.parse(downloaded(explorer, "Export", "This view as SVG")).getroot()
+    picture = ElementTree.parse(downloaded(explorer, "Export", "The picture as SVG")).getroot()
     assert NAMES["output_0_1"] in "".join(picture.itertext())
-    assert downloaded(explorer, "Export", "This view as PNG").read_bytes().startswith(b"\x89PNG")
+    assert downloaded(explorer, "Export", "The picture as PNG").read_bytes().startswith(b"\x89PNG")
     press(explorer, "Kernels", "tab")
     with page.expect_download() as script:
         press(explorer, "Save as a CuPy script")
@@ -246,3 +248,18 @@ def test_an_exported_page_steps_with_no_python_and_no_network(tmp_path):
         expect(explorer.locator(".gk-area")).to_have_count(4)
         expect(explorer.get_by_label("Undo")).to_have_count(0)
         keep(explorer, "exported")
+
+
+@pytest.mark.corpus
+def test_an_exported_page_of_a_large_graph_holds_every_step(tmp_path):
+    gkviz.explore(corpus("ir/2.0.0/transformer12_grad"), tab="split").export(path := tmp_path / "large.html")
+    with browser_page() as page, watched(page, path.as_uri()):
+        page.goto(path.as_uri())
+        explorer = settled(page.locator(".gk-explorer"))
+        for tab, shown in (("Split", ".node.subject"), ("Kernels", ".gk-code h4")):
+            press(explorer, tab, "tab")
+            slider = explorer.get_by_label("Step", exact=True)
+            for step in range(1, int(slider.get_attribute("max")), 37):
+                slider.fill(str(step))
+                expect(settled(explorer).locator(".gk-error")).to_be_empty()
+                expect(explorer.locator(shown).first).to_be_visible()

@@ -1,0 +1,40 @@
+"""What an explorer and its panels have shown, for undo and redo."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gkviz.ir.words import count
+from gkviz.ui.subject import Subject
+
+MAX_UNDONE = 100
+
+
+class History:
+    def __init__(self, first: Subject) -> None:
+        self.present = first
+        self.past: list[Subject] = []
+        self.future: list[Subject] = []
+        self.notice = ""  # about what the last change cost the user
+        self.listeners: list[Callable[[], None]] = []
+
+    def show(self, subject: Subject) -> None:
+        lost = len(self.present.compilation.edits) * (subject.planned.plan is not self.present.planned.plan)
+        lost *= not subject.compilation.edits
+        self.past, self.future = [*self.past[1 - MAX_UNDONE :], self.present], []
+        self._become(subject, f"That set aside {count(lost, 'edit')}, which Undo brings back." * bool(lost))
+
+    def undo(self) -> None:
+        if self.past:
+            self.future.append(self.present)
+            self._become(self.past.pop())
+
+    def redo(self) -> None:
+        if self.future:
+            self.past.append(self.present)
+            self._become(self.future.pop())
+
+    def _become(self, subject: Subject, notice: str = "") -> None:
+        self.present, self.notice = subject, notice
+        for listener in self.listeners:
+            listener()
