@@ -63,6 +63,36 @@ def test_recomputing_a_chain_saves_the_store(rules):
     assert not edited.merge("Exp_1", "RealDiv_1").plan.area_of("Exp_1").recomputed
 
 
+def test_an_op_whose_readers_all_have_copies_costs_nothing():
+    apart = gkviz.compile(gkviz.trace(lambda x: np.tanh(np.exp(x) * 2), f32(256, 256)), "unfused")
+    one = apart.recompute("Mul_1", "Tanh_1").recompute("Exp_1", "Tanh_1")
+    assert (one.cost.launches, len(one.kernels)) == (1, 1)
+    assert "1 launch fewer" in one.edits[-1].sentence
+
+
+def test_nothing_joins_an_unknown_op():
+    compilation = gkviz.compile(gkviz.load(corpus("ir/2.0.0/closure/01_symbol_resolve_0001.ir")))
+    ops = ("S-Prim-add_1.1", "S-Prim-MakeTuple_1")
+    with pytest.raises(gkviz.PlanError, match="is an unknown op"):
+        compilation.merge(*ops)
+    assert not compilation.why_not(*ops).legal
+    others = [area for area in compilation.plan.areas if area.ops[0] not in ops]
+    with pytest.raises(gkviz.PlanError, match=r"takes a function that uses S-Prim-add_1\.1"):
+        compilation.with_plan(gkviz.Plan([*others, gkviz.Area(ops)]))
+
+
+def test_a_refusal_that_a_veto_caused_can_be_forced():
+    vetoed = gkviz.compile(gkviz.load(corpus("split/generated/stitch_threshold_8191x256.json"))).veto(2)
+    row = next(row for row, said in vetoed.decisions.sentence.items() if "a veto keeps them apart" in said)
+    assert vetoed.force(row).cost.launches < vetoed.cost.launches
+
+
+def test_a_veto_names_the_later_edit_that_it_would_break(rules):
+    merged = rules.merge("ReduceMax_1", "Sub_1").merge("ReduceMax_1", "RealDiv_1")
+    with pytest.raises(gkviz.PlanError, match=r"later edit merge\(ReduceMax_1, RealDiv_1\) would no longer apply"):
+        merged.veto(merged.decisions.query("outcome == 'merge'").index[0])
+
+
 def test_a_cycle_is_named_and_the_larger_merge_is_offered(rules):
     with pytest.raises(gkviz.PlanError, match=r"Sub_1 needs ReduceMax_1.*would be legal") as refusal:
         rules.merge("ReduceMax_1", "RealDiv_1")
@@ -109,8 +139,11 @@ def test_any_sequence_of_accepted_edits_keeps_the_results(seed):
         gkviz.trace(function, **inputs), rng.choice(["unfused", "mindspore", "traffic"]), verify=True
     )
     for turn in range(16):
-        compilation = random_edit(compilation, rng)
+        before, compilation = compilation, random_edit(compilation, rng)
+        old, new = compilation.pricer.change(before.plan, compilation.plan)
+        assert compilation.cost.nbytes - before.cost.nbytes == new.nbytes - old.nbytes
         if turn % 4 == 3:
+            assert compilation.cost.launches == compilation.kernels.launches.sum()
             mine, theirs = copies(inputs), copies(inputs)
             actual = (*compilation.run(mine, "cpu"), *mine.values())
             for one, other in zip(actual, (*function(**theirs), *theirs.values()), strict=True):

@@ -240,12 +240,13 @@ class Compilation(Runnable):
         if not isinstance(row, Integral) or not 0 <= row < len(every):
             raise InputError(f"a decision is a row number of `decisions`, from 0 to {len(every) - 1}, not {row!r:.40}")
         if every[row] not in self.split.decisions:
-            raise PlanError(f"decision {row} is the {every[row].decider}'s. For call sites, see `with_inlining`")
+            hint = "`with_inlining` changes those" if every[row].decider == INLINER else "`skip` leaves a pass out"
+            raise PlanError(f"decision {row} is the {every[row].decider}'s, and not the planner's; {hint}")
         return self.split.decisions.index(every[row])
 
     def extract(self, ops: str | Iterable[str]) -> Program:
         """A kernel that `kernels` names, or some ops, as a program of its own."""
-        graph, names = self.split.graph, [ops] if isinstance(ops, str) else list(ops)
+        graph, names = self.split.graph, list(ops) if isinstance(ops, Iterable) and not isinstance(ops, str) else [ops]
         if isinstance(ops, str) and ops not in graph.ops:
             return extract(self.module, self.kernel(ops).ops, ops)
         for name in names:

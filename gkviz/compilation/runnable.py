@@ -55,7 +55,7 @@ class Runnable:
 
     def kernel(self, name: str) -> KernelInfo:
         infos = {info.name: info for info in self.launched}
-        if name not in infos:
+        if not isinstance(name, str) or name not in infos:
             raise not_one_of("kernel", name, infos)
         return infos[name]
 

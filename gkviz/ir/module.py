@@ -104,6 +104,11 @@ class Module(NodeTable):
         return readers
 
     @cached_property
+    def awaited(self) -> Collection[int]:
+        """The nodes that an ordering edge waits for."""
+        return {used for node in self.nodes.values() for used in node.after}
+
+    @cached_property
     def captured(self) -> Mapping[int, Collection[int]]:
         """For each graph, the nodes of other graphs that it, or a function that it names, uses."""
         captured: dict[int, set[int]] = {function.id: set() for function in self.functions}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gkviz.ir import Kind, PlanError
@@ -101,16 +101,39 @@ def boundary(graph: OpGraph, plan: Plan, area: Area) -> Boundary:
 
 
 def outputs(graph: OpGraph, plan: Plan, area: Area) -> tuple[str, ...]:
-    """The ops whose results something reads that has no copy of them."""
+    """The ops whose results something reads that has no copy of them, and is still needed itself."""
+    area = plan.area_of(area.ops[0])  # areas are told apart by identity, which is quicker
+    return tuple(
+        name
+        for name in area.ops
+        if any(
+            one is not area and _is_needed(graph, plan, reader, one) for reader, one in _uses(graph, plan, name, area)
+        )
+    )
 
-    def leaves(name: str) -> bool:
-        for reader in graph.module.readers[graph.ops[name].id]:
-            holders = plan.holders.get(reader.name) if reader.kind is Kind.APPLY else None
-            if not holders or any(one != area and name not in one.recomputed for one in holders):
-                return True
-        return False
 
-    return tuple(filter(leaves, area.ops))
+def _uses(graph: OpGraph, plan: Plan, name: str, area: Area) -> Iterator[tuple[str, Area | None]]:
+    """What reads an op as one area computes it, each with its own area. Calls, tuples and returns have none."""
+    for reader in graph.module.readers[graph.ops[name].id]:
+        holders = plan.holders.get(reader.name, ()) if reader.kind is Kind.APPLY else ()
+        if not holders:
+            yield "", None
+        for one in holders:
+            if one is area or (name not in one.recomputed and plan.area_of(name) is area):
+                yield reader.name, one
+
+
+def _is_needed(graph: OpGraph, plan: Plan, name: str, area: Area | None) -> bool:
+    """An op that has been copied may have lost all its readers to the copies, and so may those readers."""
+    stack, seen = [(name, area)], set()
+    while stack:
+        name, area = stack.pop()
+        if area is None or len(plan.holders[name]) == 1 or graph.ops[name].id in graph.module.awaited:
+            return True
+        if (name, id(area)) not in seen:
+            seen.add((name, id(area)))
+            stack += _uses(graph, plan, name, area)
+    return False
 
 
 def check_cover(graph: OpGraph, areas: Sequence[Area], names: Iterable[str]) -> None:
@@ -135,6 +158,13 @@ def _check_area(graph: OpGraph, area: Area) -> None:
     if len(bodies := {graph.ops[name].graph: name for name in names}) > 1:
         places = (f"{name} is in {graph.module[body].name}" for body, name in bodies.items())
         raise PlanError(f"an area cannot cross a function's boundary: {listing(places)}")
+    inside = {graph.ops[name].id for name in names}
+    for op in map(graph.ops.__getitem__, names):
+        for closure in graph.module.captured.keys() & op.inputs:
+            if used := inside.intersection(graph.module.captured[closure]):
+                raise PlanError(
+                    f"{op.name} takes a function that uses {graph.module[min(used)].name}, and must follow it"
+                )
     if strays := set(area.stitch + area.atomic_stitch).difference(names):
         raise PlanError(f"the area of {area.ops[0]} stitches {listing(sorted(strays))}, which it does not hold")
     if writers := [

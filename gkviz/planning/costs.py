@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gkviz.ir import Check, InputError, Node
@@ -85,8 +85,13 @@ class Pricer:
     def change(self, old: Plan, new: Plan) -> tuple[Cost, Cost]:
         """Before and after, over the areas that differ and those that feed them, which may have less to store."""
         before, after = set(old.areas), set(new.areas)
-        names = [name for area in before ^ after for name in area.recomputed]
-        near = {*names, *(x.name for name in names for x in self.graph.module.operands(self.graph.ops[name]))}
+        module, copies = self.graph.module, [name for area in before ^ after for name in area.recomputed]
+
+        def feeders(op: int) -> Sequence[int]:
+            is_copied = any(len(plan.holders.get(module[op].name, ())) > 1 for plan in (old, new))
+            return module[op].inputs if is_copied else ()
+
+        near = {module[op].name for op in reachable((self.graph.ops[name].id for name in copies), feeders)}
         touched = {old.area_of(name) for name in near if name in old.home} & after
         return (
             total([self.area(old, area) for area in before - after | touched]),
@@ -110,6 +115,7 @@ class Pricer:
         results = [self.graph.ops[name].id for name in wanted]
         inside = {op.id: op for op in ops}
         roots = [*results, *(op.id for op in ops if has_effect(op))]
+        roots += inside.keys() & module.awaited if area.mode == "basic" else ()  # only a kernel drops an unread one
         live = reachable(roots, lambda key: inside.keys() & inside[key].inputs)
         ops = [op for op in ops if op.id in live]
         if area.mode == "composite":

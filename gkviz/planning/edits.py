@@ -39,7 +39,12 @@ class Edited:
     def propose(self, graph: OpGraph) -> Proposal:
         proposal, pricer = self.planned, Pricer(graph)
         for edit in self.edits:
-            proposal = edited(pricer, proposal, edit)
+            try:
+                proposal = edited(pricer, proposal, edit)
+            except PlanError as error:
+                cause = "it would make a cycle" if isinstance(error, CyclicPlan) else error
+                what = f"{edit.action.__name__}({', '.join(edit.ops)})"
+                raise PlanError(f"the later edit {what} would no longer apply: {cause}. Veto that one first") from None
         return proposal
 
 
@@ -67,6 +72,8 @@ def applied(graph: OpGraph, plan: Plan, edit: Edit) -> tuple[Plan, list[Area], s
         plan.area_of(op)
     replaced, what = edit.action(graph, plan, *edit.ops, *edit.settings)
     made = {index: [_tidied(graph, area) for area in areas if area.ops] for index, areas in replaced.items()}
+    for area in (area for areas in made.values() for area in areas):
+        _refuse_unknown(graph, plan, area)
     # Areas keep their places as far as they can, and with those their numbers and colours.
     kept = (new for index, area in enumerate(plan.areas) for new in made.get(index, [area])[:1])
     new = replace(plan, areas=(*kept, *(area for areas in made.values() for area in areas[1:])))
@@ -83,6 +90,14 @@ def applied(graph: OpGraph, plan: Plan, edit: Edit) -> tuple[Plan, list[Area], s
         cycle.args = (f"{cycle}. {offer}.",)
         raise
     return new, [area for areas in made.values() for area in areas], what
+
+
+def _refuse_unknown(graph: OpGraph, old: Plan, area: Area) -> None:
+    """Whatever joined an op that no kernel can hold could no longer be timed."""
+    held = area.ops + area.recomputed
+    for op in map(graph.ops.__getitem__, held):
+        if op.op not in OPS and not any(set(held) <= {*one.ops, *one.recomputed} for one in old.holders[op.name]):
+            raise PlanError(f"{op.label} is an unknown op, so a kernel that held it could not run")
 
 
 def _why_no_saving(pricer: Pricer, old: Plan, new: Plan, area: Area, edit: Edit) -> str:

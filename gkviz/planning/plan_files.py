@@ -26,15 +26,19 @@ def plan_text(plan: Plan) -> str:
 
 
 def save_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
-    with writing(Path(path)) as file:
+    with writing(_path(path)) as file:
         file.write(plan_text(plan).encode(errors="backslashreplace"))
 
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """A plan that was saved. `Compilation.with_plan` checks it against the program."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"load_plan takes the path of a file, not a {type(path).__name__}")
-    return read_plan(read_text(Path(path)), str(path))
+    return read_plan(read_text(_path(path)), str(path))
+
+
+def _path(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a plan is kept at the path of a file, not at a {type(given).__name__}")
+    return Path(given)
 
 
 def read_plan(text: str, name: str) -> Plan:

@@ -122,7 +122,7 @@ class _Search:
             obstacle = next(self.module[key] for key in keys if key not in self.group)
             reason = f"{obstacle.label} lies on a path between them, so merging would make a cycle"
             checks = (Check("limits", "merging makes no cycle", False, reason),)
-        elif self._is_vetoed("merged", groups):
+        elif not forced and self._is_vetoed("merged", groups):
             reason, checks = "a veto keeps them apart", ()
         elif (length := sum(len(group.ops) for group in groups)) > MAX_OPS and not forced:
             reason = f"with what lies between them they have {length} ops, and the limit is {MAX_OPS}"
@@ -170,7 +170,6 @@ class _Search:
     def recompute(self) -> None:
         """Copy the ops that make a tensor into the areas that read it, if that is faster than passing it on."""
         module, readers = self.module, self.costs.readers
-        awaited = {op for node in self.nodes for op in node.after}
         for tail in self.costs.fusible:
             home = self.group[tail]
             outside = {op for op in readers[tail] if self.group.get(op, home) is not home and tail in self.needs[op]}
@@ -180,7 +179,7 @@ class _Search:
             cone = reachable([tail], lambda op: inside.intersection(module[op].inputs))  # noqa: B023
             ops = [module[op] for op in sorted(cone, key=lambda op: (op == tail, op))]
             if len(ops) > MAX_COPIED or any(
-                op.after or op.id in awaited or OPS[op.op].pattern == "reduce" for op in ops
+                op.after or op.id in module.awaited or OPS[op.op].pattern == "reduce" for op in ops
             ):
                 continue
             users = list(dict.fromkeys(self.group[op] for op in sorted(outside)))

@@ -11,6 +11,7 @@ from gkviz.ir import Check, Decision, Node, PlanError
 from gkviz.ir.dag import reachable
 from gkviz.ir.words import listing
 from gkviz.ops import OPS
+from gkviz.ops.expansion import Expanded
 from gkviz.planning import edits
 from gkviz.planning.area_graph import CyclicPlan
 from gkviz.planning.clusters import fusible_clusters
@@ -58,9 +59,11 @@ def _outlook(pricer: Pricer, plan: Plan, ops: tuple[str, ...]) -> tuple[bool, tu
         before, after, gain = _outlook(pricer, plan, cycle.larger)[2:] if cycle.larger else (Cost(), Cost(), "")
         offer = gain.replace("Merging them is legal, and", " That")
         return False, cycle.larger, before, after, f"They cannot be merged, because {cycle}{offer}"
-    except PlanError:
-        return False, (), Cost(), Cost(), "They cannot be merged."
+    except PlanError as refusal:
+        return False, (), Cost(), Cost(), f"They cannot be merged: {refusal}."
     before, after = pricer.change(plan, merged)
+    if after.problems:
+        return True, (), before, after, "Merging them is legal, but the kernel could not run."
     limit = pricer.area(merged, area).reason if after.launches >= before.launches else ""
     outlook = f"Merging them is legal, and would give {change_in_words(before, after)}."
     return True, (), before, after, outlook + f" It saves no launch, because {limit}." * bool(limit)
@@ -133,7 +136,11 @@ def _obstacle(graph: OpGraph, planner: Planner, node: Node) -> str:
         return "a call or a tuple, run by the host"
     if planner.name != "traffic" and node.name in graph.cluster_of:  # a composite kernel may hold anything
         return ""
-    return "an unknown op" if node.op not in OPS else "" if OPS[node.op].fusible else "a library call"
+    if node.op not in OPS:
+        return "an unknown op"
+    if isinstance(OPS[node.op], Expanded):
+        return "an op that was not expanded"
+    return "" if OPS[node.op].fusible else "a library call"
 
 
 def _path(graph: OpGraph, start: Node, end: Node) -> list[Node]:
