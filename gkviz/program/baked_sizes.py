@@ -13,10 +13,11 @@ import numpy as np
 
 from gkviz.ir import UNKNOWN, Editor, InputError, Kind, Module, Node, TensorType, TupleType, Type
 from gkviz.ir.dag import reachable
-from gkviz.ir.types import HALVES, Shape, tensors_in
+from gkviz.ir.types import Array, Shape, tensors_in
 from gkviz.ops import OPS
 from gkviz.ops.meaning import specialise
 from gkviz.ops.views import is_reshape
+from gkviz.program.size_numbers import Sizes, is_near
 
 _NO_SIZES = ("axis", "axes", "dim", "perm", "mask", "format", "mode", "stride", "dilation", "group", "type", "stitch")
 _SCALINGS = ("Mul", "RealDiv")
@@ -25,23 +26,26 @@ MAX_LISTED = 8
 
 class BakedSizes:
     def __init__(self, module: Module, inputs: Mapping[str, TensorType], values: Mapping[str, Any]) -> None:
+        if not isinstance(values, Mapping):
+            raise InputError(f"values is a dict by the name of an op, not a {type(values).__name__}")
         for name in values.keys() - module.steps.keys():
             raise InputError(f"values has {name!r}, and the program has no op of that name")
         self._module, self._values = module, values
-        self._sizes: set[int] = set()  # that have changed, and the counts and totals that follow from them
+        self._sizes = Sizes()
         self._sums: dict[int, tuple[int, bool]] = {}  # how many elements each sum took, and whether that changed
         self._attrs: dict[int, Mapping[str, Any]] = {}
         self._doubts: dict[str, str] = {}
-        self._ops: list[Node] = []
         for param, new in zip(module.params(module.entry), inputs.values(), strict=True):
             self._note(param.type, new)
 
     def result(self, node: Node, types: Sequence[Type]) -> Type:
         """An op's new type."""
         old = [operand.type for operand in self._module.operands(node)]
-        given, changed = self._values.get(node.name), old != list(types)
-        self._ops.append(node)
-        attrs = dict(node.attrs)
+        given, attrs = self._values.get(node.name), dict(node.attrs)
+        if replaced := self._replaced(node):
+            pairs = zip(node.inputs, types, strict=True)
+            types = [TensorType.of(replaced[key]) if key in replaced else type_ for key, type_ in pairs]
+        changed = old != list(types)
         if isinstance(given, Mapping) or (given is not None and "shape" in attrs):
             attrs |= given if isinstance(given, Mapping) else {"shape": given}
         elif changed and node.op == "Reshape" and (carried := _carried(old[0], node.type, types[0])):
@@ -52,6 +56,8 @@ class BakedSizes:
         if UNKNOWN in types:  # it follows an op that is in doubt
             return UNKNOWN
         self._count(node, old, types)
+        if given is None and changed and self._has_stale_indices(node, old, types):
+            self._doubts[node.name] = f"{node.label} has constant indices"
         if not changed and attrs == node.attrs:
             return node.type
         try:  # a declared type would overrule the settings
@@ -66,16 +72,11 @@ class BakedSizes:
 
     def apply(self, editor: Editor) -> None:
         """Make the changes, or refuse with all that is in doubt."""
-        for node in self._ops:
-            constants = [x for x in self._module.operands(node) if isinstance(x.value, np.ndarray)]
-            given = self._values.get(node.name)
-            if given is None:
-                for number in (x for x in constants if x.value.size == 1 and self._may_be_a_size(node, x)):
-                    self._doubts.setdefault(node.name, f"{node.label} has the constant {number.value.item():.6g}")
-            elif not isinstance(given, Mapping) and "shape" not in node.attrs:
-                editor.rewire(
-                    node.id, {_sole(node, constants).id: editor.constant(_like(node, given, constants[0])).id}
-                )
+        for node in self._module.steps.values():
+            if node.name not in self._values and (number := self._doubtful_constant(node)) is not None:
+                self._doubts.setdefault(node.name, f"{node.label} has the constant {number:.6g}")
+            if replaced := self._replaced(node):
+                editor.rewire(node.id, {key: editor.constant(value).id for key, value in replaced.items()})
             if self._attrs.get(node.id, node.attrs) != node.attrs:
                 changed = {key: value for key, value in self._attrs[node.id].items() if node.attrs.get(key) != value}
                 written = node.written and node.written._replace(attrs={**node.written.attrs, **changed})
@@ -87,17 +88,37 @@ class BakedSizes:
                 f"new value of each, or its old one if it stays, as in values={{{next(iter(self._doubts))!r}: ...}}"
             )
 
+    def _constants(self, node: Node) -> list[Node]:
+        operands = [] if node.op == "TupleGetItem" else self._module.operands(node)
+        return [x for x in operands if isinstance(x.value, np.ndarray)]
+
+    def _replaced(self, node: Node) -> dict[int, Array]:
+        """The constant operand that the user gives a value for, and that value. A number fills the old shape."""
+        if (given := self._values.get(node.name)) is None or isinstance(given, Mapping) or "shape" in node.attrs:
+            return {}
+        if len(constants := self._constants(node)) != 1:
+            raise InputError(f"{node.label} has {len(constants)} constant operands; give its settings as a dict")
+        (old,) = constants
+        try:
+            new = np.array(given, old.value.dtype)
+            return {old.id: new if new.ndim == old.value.ndim else np.broadcast_to(new, old.value.shape).copy()}
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(f"the value for {node.label} should be a {old.type}, and is {given!r:.40}") from None
+
     def _note(self, old: Type, new: Type) -> None:
         for before, after in zip(tensors_in(old), tensors_in(new), strict=False):
-            if before.static and before.shape != after.shape:
-                pairs = zip(before.shape, after.shape, strict=False)
-                self._sizes |= {size for size, now in pairs if size != now} | {before.size}
+            self._sizes.note(before, after)
+
+    def _has_stale_indices(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> bool:
+        if (op := OPS.get(node.op)) is None or op.index_limit is None:
+            return False
+        is_constant = self._module[node.inputs[op.index_operand]].kind is Kind.CONSTANT
+        return is_constant and op.index_limit(old, node.attrs) != op.index_limit(new, node.attrs)
 
     def _count(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> None:
         if node.op == "ReduceSum" and isinstance(old[0], TensorType) and old[0].static:
             before, after = (math.prod(x[0].shape[axis] for axis in node.attrs["axis"]) for x in (old, new))
             self._sums[node.id] = (before, before != after)
-            self._sizes |= {before} if before != after else set()
 
     def _sized_settings(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> Iterator[str]:
         shapes = [getattr(types[0], "shape", ()) if types else () for types in (old, new)]
@@ -112,16 +133,26 @@ class BakedSizes:
         else:
             for name, value in node.attrs.items():
                 numbers = [n for n in (value if type(value) is tuple else [value]) if type(n) in (int, float)]
-                is_sized = self._sizes.intersection(numbers) or (name == "shape" and moved)
+                is_sized = self._sizes.changed.intersection(numbers) or (name == "shape" and moved)
                 if is_sized and not any(word in name for word in _NO_SIZES):
                     yield name
 
-    def _may_be_a_size(self, node: Node, constant: Node) -> bool:
-        value, module = abs(float(constant.value.item())), self._module
-        tolerance = 1e-2 if constant.tensor.dtype in HALVES else 1e-4
+    def _doubtful_constant(self, node: Node) -> float | None:
+        """A table of many numbers, such as a weight, is taken to hold no size."""
+        for constant in self._constants(node):
+            dtype = constant.tensor.dtype
+            if dtype != "bool" and len(numbers := np.unique(constant.value.astype(float)).tolist()) <= MAX_LISTED:
+                for number in numbers:
+                    if (
+                        self._may_be_a_size(node, number, dtype)
+                        if len(numbers) == 1
+                        else self._sizes.resembles(number, dtype)
+                    ):
+                        return float(number)
+        return None
 
-        def is_near(*numbers: float) -> bool:
-            return any(math.isclose(value, n**power, rel_tol=tolerance) for n in numbers if n > 0 for power in (1, -1))
+    def _may_be_a_size(self, node: Node, value: float, dtype: str) -> bool:
+        module, sizes = self._module, self._sizes
 
         def passes_on(key: int) -> Sequence[int]:
             op = module[key]
@@ -131,11 +162,10 @@ class BakedSizes:
         sums = [self._sums[key] for key in reachable([node.id], passes_on) if key in self._sums]
         if node.op in _SCALINGS and sums:  # a factor on a sum may hold its count in any form
             count, has_changed = sums[0]
-            if has_changed or is_near(count):
+            if has_changed or is_near(value, [count], dtype):
                 return has_changed and (value != 1 or count == 1)
-        forms = (form for n in self._sizes if n > 1 for form in (n, n - 1, n / 2, n * 2, math.sqrt(n)))
-        corrects = any(math.isclose(value, n / (n - 1), rel_tol=1e-6) for n in self._sizes if n > 1)
-        return value not in (0, 1) and (is_near(*forms) or corrects)
+        is_idle_factor = value == 1 and node.op in _SCALINGS and 1 in sizes.changed
+        return is_idle_factor or sizes.resembles(value, dtype) or sizes.is_unexplained(value, dtype)
 
 
 def _as_declared(node: Node, natural: Type, new: Type) -> Type:
@@ -158,16 +188,3 @@ def _carried(source: Any, target: Any, new: Any) -> Shape | None:
     if [n for n in source.shape if n != 1] != [n for n in target.shape if n != 1] or math.prod(sizes) != new.size:
         return None
     return tuple(1 if size == 1 else sizes.pop(0) for size in target.shape)
-
-
-def _sole(node: Node, constants: Sequence[Node]) -> Node:
-    if len(constants) != 1:
-        raise InputError(f"{node.label} has {len(constants)} constant operands; give its settings as a dict")
-    return constants[0]
-
-
-def _like(node: Node, given: Any, constant: Node) -> Any:
-    try:
-        return np.broadcast_to(np.asarray(given, constant.value.dtype), constant.value.shape).copy()
-    except (TypeError, ValueError):
-        raise InputError(f"the value for {node.label} should be a {constant.type}, and is {given!r:.40}") from None

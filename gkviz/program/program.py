@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -15,7 +14,7 @@ from gkviz.ir.types import ITEMSIZE, Array, Shape
 from gkviz.program.effects import written_inputs
 from gkviz.program.random_inputs import random_values
 from gkviz.program.resizing import resized
-from gkviz.program.shapes import following, given_types
+from gkviz.program.shapes import following, given_types, twins
 
 
 class Program:
@@ -68,7 +67,7 @@ class Program:
     def with_shapes(self, shapes: Any = None, /, *, values: Mapping[str, Any] | None = None, **named: Shape) -> Program:
         """The program at other sizes: a shape for some inputs by name, or one shape for the largest input.
 
-        The other inputs follow axis by axis: always after one shape, and after named ones only if they must.
+        The other inputs follow axis by axis: after one shape if they can, and after named ones if they must.
         For a file, `values` holds by op each number that stands for a size: a constant, a shape, or a dict of settings.
         """
         if self.remake and values:
@@ -80,15 +79,18 @@ class Program:
             return Program(resized(self.module, types, values or {}), self.name, self.defaults)
 
         free = {name: type_ for name, type_ in self._inputs.items() if name not in self.defaults}
-        if shapes is None or isinstance(shapes, Mapping):
-            given = given_types(self._inputs, {**(shapes or {}), **named})
-            with contextlib.suppress(InputError, ValueError):  # NumPy's own, from a traced function
-                return at(self._inputs | given)
-        else:
-            given = given_types(
-                self._inputs, {max(free, key=lambda name: free[name].size, default=""): shapes, **named}
-            )
-        return at(self._inputs | following(free, given) | given)
+        is_named = shapes is None or isinstance(shapes, Mapping)
+        largest = max(free, key=lambda name: free[name].size, default="")
+        given = given_types(self._inputs, {**((shapes or {}) if is_named else {largest: shapes}), **named})
+        alone: Callable[[], Mapping[str, TensorType]] = dict
+        follow, alike = partial(following, free, given), partial(twins, free, given)
+        errors = {}
+        for others in (alike, alone, follow) if is_named else (follow, alone):
+            try:
+                return at(self._inputs | dict(others()) | given)
+            except (InputError, ValueError) as error:  # or NumPy's own, from a traced function
+                errors[others] = error
+        raise errors[follow]
 
     @cached_property
     def _inputs(self) -> dict[str, TensorType]:

@@ -35,6 +35,12 @@ def following(old: Mapping[str, TensorType], given: Mapping[str, TensorType]) ->
     }
 
 
+def twins(old: Mapping[str, TensorType], given: Mapping[str, TensorType]) -> dict[str, TensorType]:
+    """The inputs that had the shape of one which shrinks to a size of 1, and would broadcast it if they stayed."""
+    shrunk = {old[name].shape: new.shape for name, new in given.items() if name in old and 1 in new.shape}
+    return {name: TensorType(shrunk[t.shape], t.dtype, t.layout) for name, t in old.items() if t.shape in shrunk}
+
+
 def _type(name: str, shape: Any, old: Mapping[str, TensorType]) -> TensorType:
     if name not in old:
         raise not_one_of("input", name, old)
