@@ -7,7 +7,7 @@ import pytest
 
 import gkviz
 from gkviz.ops import OPS
-from tests.support import f32, softmax
+from tests.support import copies, f32, softmax
 
 
 def layernorm(x):
@@ -50,6 +50,41 @@ def test_it_passes_a_sum_that_cancels_in_any_order():
     assert all(gkviz.match(program, {"x": x}, [np.array(total)]) for total in totals)
 
 
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [
+        (lambda x: (x * 1.1 == (x * 1.1).max(-1, keepdims=True)).astype("float32"), "float32"),
+        (lambda x: (x + 100).var(-1), "bfloat16"),
+        (lambda x: (1 + x / 100).prod(-1), "bfloat16"),
+        (lambda x: np.clip(np.round(x * 50), -128, 127).astype("int8") * np.int8(3), "float16"),
+        (lambda x: np.clip(np.round(x * 50), -128, 127).astype("int8") * np.int8(3), "bfloat16"),
+        (lambda x: np.where(x > 0.9, x * 2, -np.inf), "float32"),
+    ],
+)
+def test_where_rounding_could_explain_anything_zeros_still_fail_and_the_kernel_passes(function, dtype):
+    program = gkviz.trace(function, gkviz.TensorType((64, 257), dtype))
+    assert gkviz.check(gkviz.compile(program))
+    assert not gkviz.match(program, program.random_inputs(), [np.zeros(program.output.shape, program.output.dtype)])
+
+
+def test_an_input_that_is_written_into_is_matched_too():
+    def step(x, g):
+        x -= g * 0.1
+        return g + 1
+
+    program, inputs = gkviz.trace(step, f32(9), f32(9)), {"x": normal(9), "g": normal(9) * 2}
+    outputs = [step(**(after := copies(inputs)))]
+    assert gkviz.match(program, inputs, outputs, after)
+    assert "the input x is" in gkviz.match(program, inputs, outputs, inputs).fault
+    with pytest.raises(gkviz.InputError, match="writes into x"):
+        gkviz.match(program, inputs, outputs)
+
+
+def test_a_share_is_never_rounded_up_to_all():
+    program = gkviz.trace(lambda x: (x + 1, np.log(x - 100).sum()), f32(64, 257))
+    assert "the 99% of the values" in repr(gkviz.check(gkviz.compile(program)))
+
+
 def test_a_half_that_should_overflow_must():
     x = np.array([300, 2, 3], "float16")
     program = gkviz.trace(lambda x: x * x / x, x)
@@ -69,6 +104,9 @@ def test_types_counts_and_large_integers_must_be_exact():
     program = gkviz.trace(lambda x: x + 1, x)
     assert gkviz.match(program, {"x": x}, [x + 1])
     assert not any(gkviz.match(program, {"x": x}, wrong) for wrong in ([x], [], [x[None] + 1], [x + 1.0]))
+    assert f"should be {2**62 + 1} " in gkviz.match(program, {"x": x}, [x]).fault
+    with pytest.raises(gkviz.InputError, match="a tuple of arrays"):
+        gkviz.match(program, {"x": x}, x + 1)
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def assert_gives(device, statement, expected, extra=None, stored=None):
             assert_close(actual, narrowed(wanted))
         for name, array in after.items():
             assert_close(array, narrowed((stored or {}).get(name, inputs[name])))
-    assert match(program, inputs, outputs)
+    assert match(program, inputs, outputs, after)
 
 
 def softplus(x):

@@ -19,12 +19,11 @@ from gkviz.ops.host import muted
 from gkviz.program import Match, Program, evaluate
 from gkviz.program.arguments import checked_arguments, to_host
 from gkviz.program.interpreter import flat_outputs
-from gkviz.program.matching import Reference, estimate_op, exactly, match_all
+from gkviz.program.matching import LOOSE, Reference, estimate_op, exactly, match_all
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
 from gkviz.runtime.timing import kernel_subject
 
-LOOSE = 0.01  # bounds grow with a graph's depth; past this, each kernel is checked on its own too
 MAX_VISITS = 4  # of a kernel in a loop
 
 # The last program's random inputs and their reference, which take longer to make than an edit takes to time.
@@ -85,7 +84,7 @@ def verdict(compilation: Compilation, inputs: Mapping[str, Any], reference: Refe
     origin = "" if is_finite else _first_non_finite(compilation, own_copy(program, inputs))
     if match and match.allowed <= LOOSE:
         return Verdict(match, first_non_finite=origin)
-    walk = _Walk(device)
+    walk = _Walk(device)  # bounds grow with a graph's depth, so each kernel is checked on its own too
     compilation.executable(device).watched(list(map(device.put, own_copy(program, inputs).values())), walk)
     fault = match.fault or walk.fault
     # Where only the bounds grew too wide, the kernels' own checks stand in for the whole.

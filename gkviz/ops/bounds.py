@@ -60,16 +60,22 @@ class Estimate:
         return str(self.value)
 
 
-def estimate(op: Op, operands: Sequence[Estimate], attrs: Attrs, result: TensorType | TupleType) -> Any:
+def estimate(op: Op, operands: Sequence[Estimate], attrs: Attrs, result: TensorType | TupleType, strict: bool) -> Any:
+    """With `strict`, an op that can round in only one way gives that value, in place of the float64 one and a bound."""
     if isinstance(op, Expanded):
 
         def make(term: Term, inputs: list[Estimate]) -> Any:
-            return estimate(OPS[term.op], inputs, term.attrs, term.type) if term.op else Estimate.exact(term.constant)
+            if not term.op:
+                return Estimate.exact(term.constant)
+            return estimate(OPS[term.op], inputs, term.attrs, term.type, strict)
 
         values = op.expand(operands, [TensorType(x.shape, x.dtype) for x in operands], attrs, result, make)
         return tuple(values) if isinstance(result, TupleType) else values[0]
 
     assert isinstance(result, TensorType)
+    if strict and not op.sums and not _is_elementary(op) and all(x.is_exact for x in operands):
+        rounded = op.compute(_REFERENCE, [x.value.astype(x.dtype) for x in operands], attrs, result)
+        return Estimate.exact(np.asarray(rounded).astype(result.dtype).reshape(result.shape))
     wide = TensorType(result.shape, _wide(result.dtype))
 
     def function(arrays: Iterable[Array]) -> Array:
@@ -87,6 +93,10 @@ def estimate(op: Op, operands: Sequence[Estimate], attrs: Attrs, result: TensorT
     if ranks or (op.index_limit and op.index_operand in unsure):
         radius = np.full(value.shape, np.inf)
     return Estimate(value.reshape(result.shape), radius.reshape(result.shape) if radius.any() else _EXACT, result.dtype)
+
+
+def _is_elementary(op: Op) -> bool:
+    return isinstance(op, Elementwise) and (op.name == "Pow" or (op.typing is FLOATING and op.name != "Rint"))
 
 
 def _wide(dtype: str) -> str:
@@ -167,7 +177,9 @@ def _elementwise(
         # A range that holds a pole has no ends to try.
         if not x.is_exact and (lost := x.radius > (np.abs(x.value) if position in op.positive else 1e300)).any():
             change = np.where(lost, np.inf, change)
-    if dtype in FLOATS and (op.typing is FLOATING or op.name == "Pow"):
+        if not x.is_exact and "int" in x.dtype and "int" in dtype:  # nor has one that may wrap around
+            change = np.where(x.radius > 0, np.inf, change)
+    if dtype in FLOATS and _is_elementary(op):
         epsilon, _, tiny = _limits(widened(dtype))
         change = change + np.where(np.isfinite(value), np.abs(value) * (ELEMENTARY_ULPS * epsilon) + tiny, 0)
     return _rounded(value, change, dtype)
