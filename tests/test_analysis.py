@@ -139,6 +139,14 @@ def test_a_sweep_keeps_the_rest_when_one_point_fails(rules, capsys):
     assert "/3" in capsys.readouterr().err
     lines = gkviz.plot_sweep(table).axes[0].containers
     assert [line[0].get_xdata().tolist() for line in lines] == [[128, 40960]] * 2
+    assert gkviz.plot_times(table).axes[0].get_yticklabels()[0].get_text() == f"mindspore {SHAPES[0]}"
+    with pytest.raises(gkviz.InputError, match="column of numbers"):
+        gkviz.plot_sweep(table, x="shape")
+
+
+def test_a_sweep_drops_no_planner_for_sharing_a_name(rules):
+    with pytest.raises(gkviz.InputError, match="two of the planners are named mindspore"):
+        gkviz.sweep(rules.program, SHAPES, [rules.planner, "mindspore"])
 
 
 def test_a_sweep_over_processes():

@@ -123,6 +123,13 @@ def cupy(request, monkeypatch):
     devices._device.cache_clear()
 
 
+@pytest.mark.parametrize("cupy", ["fake"], indirect=True)
+def test_each_gpu_is_a_device_of_its_own(cupy, monkeypatch):
+    first = devices.get_device("cuda")
+    monkeypatch.setattr(cupy.cuda.Device, "id", 1)
+    assert devices.get_device("cuda") is devices.get_device("auto") is not first
+
+
 def test_a_run_uses_the_callers_stream_and_allocator(training, cupy):
     stream, sizes, default = cupy.cuda.Stream(non_blocking=True), [], cupy.cuda.get_allocator()
 

@@ -52,8 +52,9 @@ def sweep(
     if device not in DEVICES:
         raise not_one_of("device", device, DEVICES)
     check_cache(cache)
-    if not isinstance(planners, Mapping):
-        planners = {make_planner(one).name: one for one in ([planners] if isinstance(planners, str) else planners)}
+    if not isinstance(shapes, Iterable):
+        raise InputError(f"sweep takes a list of shapes, not a {type(shapes).__name__}")
+    planners = planners if isinstance(planners, Mapping) else _by_name(planners)
     settings = {"device": device, "threads": threads, "cache": cache, "check": check}
     make = program.with_shapes if isinstance(program, Program) else program
     points, found = list(shapes), dict[int, Rows]()
@@ -93,6 +94,14 @@ def sweep(
         for row in found.get(number) or unfinished
     )
     return frame(rows, COLUMNS)
+
+
+def _by_name(planners: Sequence[PlannerLike]) -> dict[str, PlannerLike]:
+    listed = [planners] if isinstance(planners, str) else list(planners)
+    names = [make_planner(one).name for one in listed]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
+    return dict(zip(names, listed, strict=True))
 
 
 def measure_point(program: Program, planners: Mapping[str, PlannerLike], settings: Mapping[str, Any]) -> Rows:

@@ -31,7 +31,7 @@ class Plot(Figure):
 
 
 def plot_times(tables: Tables) -> Figure:
-    """A bar for each row of `compare` or of `time`. Several tables of `time`, by name, are told apart by colour."""
+    """A bar for each row of `compare`, `sweep` or `time`. Several tables, by name, are told apart by colour."""
     named = _measured(tables, "time_us", "spread_us")
     shown = {name: table.loc[table["time_us"].nlargest(MAX_BARS).index.sort_values()] for name, table in named.items()}
     bars, has_more = sum(map(len, shown.values())), any(len(table) > MAX_BARS for table in named.values())
@@ -42,7 +42,8 @@ def plot_times(tables: Tables) -> Figure:
         style: dict[str, Any] = {"color": HUES[number % 6], "hatch": ("", "//", "..")[number % 3], "edgecolor": "white"}
         drawn = axes.barh(places, seconds, xerr=table["spread_us"] / 2e6, label=_plain(name), **style)
         axes.bar_label(drawn, [EngFormatter("s", 1)(value) for value in seconds], padding=4, fontsize=8)
-        labels += map(_plain, table["plan" if "plan" in table else "name"])
+        naming = [column for column in ("plan", "name", "planner", "shape") if column in table]
+        labels += (_plain(" ".join(map(str, row))) for row in table[naming].to_numpy())
     axes.set_yticks(range(len(labels)), labels)
     axes.set(xlabel="median, with the middle half of the repeats", xmargin=0.16, ylim=(len(labels) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(EngFormatter("s"))
@@ -77,6 +78,8 @@ def plot_roofline(tables: Tables) -> Figure:
 def plot_sweep(table: pd.DataFrame, x: str = "elements") -> Figure:
     """Time against size, with a line for each planner on each device."""
     named = _measured(table, "time_us", "planner", x)
+    if not pd.api.types.is_numeric_dtype(named[""][x]):
+        raise InputError(f"x is the name of a column of numbers, and {x!r} holds none")
     figure, axes = _axes(named, "Time against size")
     many = named[""]["device"].nunique() > 1
     for number, ((planner, device), rows) in enumerate(named[""].groupby(["planner", "device"], sort=False)):

@@ -17,6 +17,7 @@ from gkviz.kernels.nest import TILE
 WARP, BLOCK, LARGE_BLOCK = 32, 256, 512
 PACK_BYTES = 16
 PACKS_PER_THREAD = 4
+MAX_HELD = 128  # elements in a thread's packs; it has 255 registers
 
 
 class Lines:
@@ -95,9 +96,9 @@ class NestPrinter:
     def _pack(self) -> int:
         """How many neighbouring columns a thread takes at a time."""
         moves = [s for s in self.nest.statements() if isinstance(s, Load | Store) and not s.buffer.is_scratch]
-        sizes = (ITEMSIZE[s.buffer.dtype] for s in moves if s.at.lane_stride("c", 2) == 1)
+        sizes = [ITEMSIZE[s.buffer.dtype] for s in moves if s.at.lane_stride("c", 2) == 1]
         pack = PACK_BYTES // max(sizes, default=PACK_BYTES)
-        while self.cols % pack:
+        while self.cols % pack or (pack > 1 and pack * len(sizes) > MAX_HELD):
             pack //= 2
         return pack if self.schedule in ("pointwise", "row") else 1
 

@@ -47,13 +47,18 @@ def missing() -> str:
 class Cuda(Device):
     name = "cuda"
 
-    def __init__(self) -> None:
+    def __init__(self, others: dict[int, Cuda] | None = None) -> None:
         if cause := missing():
             raise InputError(f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU.")
         self.cupy: Any = importlib.import_module("cupy")
         self.xp = self.cupy
         self._delay = self.cupy.RawKernel(DELAY_SOURCE, "delay")
         self._ballast: Array = None
+        self._by_gpu = {} if others is None else others  # each GPU has its own constants and measured rates
+        self._by_gpu[self.cupy.cuda.Device().id] = self
+
+    def current(self) -> Cuda:
+        return self._by_gpu.get(self.cupy.cuda.Device().id) or Cuda(self._by_gpu)
 
     @property
     def description(self) -> str:

@@ -30,6 +30,10 @@ class Device:
         """The name, and the hardware behind it."""
         return self.name
 
+    def current(self) -> Device:
+        """Of several of its kind, the one that this thread uses."""
+        return self
+
     def build(self, routine: Routine) -> Launcher:
         """Compile a launch. The result takes an array for each of its buffers."""
         raise NotImplementedError

@@ -15,7 +15,7 @@ DEVICES = ("auto", "cuda", "cpu", "cuda-sim")
 
 def get_device(name: str = "auto", threads: int | None = None) -> Device:
     try:
-        return _device(name, threads)
+        return _device(name, threads).current()
     except TypeError:
         raise InputError(f"a device is a name, and threads a whole number, not {name!r} and {threads!r}") from None
 
