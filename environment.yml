@@ -5,19 +5,20 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - anywidget
+  - anywidget>=0.9
   - cupy>=14
-  - graphviz
-  - ipywidgets
+  - ipywidgets>=7.7
   - jupyterlab>=4.2
   - llvmlite>=0.45
   - matplotlib-base>=3.8
-  - ml_dtypes
+  - ml_dtypes>=0.5
   - numpy>=2.1
   - pandas>=2.2
-  - psutil
-  - scipy
-  - tqdm
+  - psutil>=5.9
+  - pygments>=2.17
+  - pygraphviz>=2.0
+  - scipy>=1.14
+  - tqdm>=4.60
   - pip
   - pip:
       - --editable .

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import re
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a redirected Windows console has no "→"
     parser = _parser()
     options, extra = parser.parse_known_args(argv)
     if extra and options.command is not _lab:
@@ -43,11 +46,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gkviz", description="A workbench for graph-kernel fusion.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    for command in (_lab, _show, _plan, _run, _time, _export):
+    for command in (_lab, _show, _plan, _run, _time, _export, _doctor):
         sub = commands.add_parser(command.__name__.strip("_"), help=command.__doc__, allow_abbrev=command is not _lab)
         sub.set_defaults(command=command)
         if command is _lab:
-            sub.add_argument("--folder", type=Path, default=Path("gkviz-notebooks"), help="where to keep the notebooks")
+            sub.add_argument("--folder", type=Path, default=Path("gkviz-notebooks"), help="where to keep the lessons")
+        if command in (_lab, _doctor):
             continue
         sub.add_argument("graph", help="a .ir, .json, .info or .onnx file, a dump folder, or the name of a sample")
         choice = sub.add_mutually_exclusive_group()
@@ -79,16 +83,27 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _lab(options: argparse.Namespace) -> None:
-    """open the tour in JupyterLab; other options go to JupyterLab"""
+    """copy the lessons to a folder, and open the tour in JupyterLab; other options go to JupyterLab"""
     from jupyterlab.labapp import LabApp
 
     options.folder.mkdir(parents=True, exist_ok=True)
-    for notebook in resources.folder("notebooks").glob("*.ipynb"):
-        if not (options.folder / notebook.name).exists():  # never over the user's edits
-            shutil.copyfile(notebook, options.folder / notebook.name)
+    for file in resources.folder("notebooks").iterdir():
+        if file.suffix in (".ipynb", ".py") and not (options.folder / file.name).exists():  # never over an edit
+            shutil.copyfile(file, options.folder / file.name)
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     where = [f"--ServerApp.root_dir={options.folder.resolve()}", "--LabApp.default_url=/lab/tree/tour.ipynb"]
     LabApp.launch_instance([*where, *as_root, *options.extra])  # type: ignore[no-untyped-call]
+
+
+def _doctor(options: argparse.Namespace) -> bool:
+    """try each part that gkviz needs or can use, and say how to mend those that do not work"""
+    from gkviz.doctor import examine  # which loads the drawing layer
+
+    is_broken = False
+    for finding in examine():
+        print(finding, flush=True)
+        is_broken |= not (finding.works or finding.part.is_optional)
+    return is_broken
 
 
 def _size(text: str) -> tuple[str, int]:
