@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9
+  - cuda-bindings  # for NVRTC's report of registers
   - cupy>=14
   - ipywidgets>=7.7
   - jupyterlab>=4.2
@@ -18,6 +19,7 @@ dependencies:
   - pygments>=2.17
   - pygraphviz>=2.0
   - scipy>=1.14
+  - threadpoolctl>=3
   - tqdm>=4.60
   - pip
   - pip:

@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +49,6 @@ def examine() -> Iterator[Finding]:
 def _parts() -> list[Part]:
     compiler = _by_system("sudo apt-get install g++", "xcode-select --install", "use WSL, as cuda-sim needs POSIX")
     fonts = _by_system("sudo apt-get install fonts-dejavu-core", "brew install --cask font-dejavu", "install DejaVu")
-    cupy = f"{_pip('gkviz[cuda13]')} (cuda12 for an older driver)"
-    if not shutil.which("nvidia-smi"):
-        cupy = f"with an NVIDIA GPU and its driver, {cupy}"
     return [
         Part("cpu device", lambda: _run_on("cpu"), _pip("llvmlite", "--force-reinstall"), is_optional=False),
         Part("Graphviz", _lay_out, _pip("pygraphviz", "--force-reinstall"), is_optional=False),
@@ -58,9 +56,16 @@ def _parts() -> list[Part]:
         Part("fonts", _draw_letters, fonts),
         Part("C++ compiler", _simulate, compiler),
         Part("NVRTC", _compile_for_gpu, _unless_macos(_pip("gkviz[nvrtc]"))),
-        Part("GPU", _run_on_gpu, _unless_macos(cupy)),
+        Part("GPU", _run_on_gpu, _unless_macos(_gpu_remedy())),
         Part("ONNX", _read_onnx, _pip("gkviz[onnx]")),
     ]
+
+
+def _gpu_remedy() -> str:
+    if find_spec("cupy"):  # a second CuPy would break the first
+        return "CuPy is installed; check with nvidia-smi that there is a GPU, and a driver as new as CuPy's CUDA"
+    command = f"{_pip('gkviz[cuda13]')} (cuda12 for an older driver)"
+    return command if shutil.which("nvidia-smi") else f"with an NVIDIA GPU and its driver, {command}"
 
 
 def _pip(requirement: str, *options: str) -> str:

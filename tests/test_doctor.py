@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -38,6 +39,7 @@ def test_a_complete_machine_lacks_at_most_a_gpu():
     status, parts = report()
     assert list(parts) == ["cpu device", "Graphviz", "explorer", "fonts", "C++ compiler", "NVRTC", "GPU", "ONNX"]
     assert (status, failing(parts)) == (0, {"GPU"} if cuda.missing() else set())
+    assert ('pip install "gkviz[cuda13]"' in parts["GPU"]) == (find_spec("cupy") is None)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="takes fonts away through Fontconfig, and expects apt's commands")
@@ -48,7 +50,7 @@ def test_optional_parts_are_missed_and_each_has_its_command(tmp_path):
         "fonts": "apt-get install fonts-dejavu-core",
         "C++ compiler": "apt-get install g++",
         "NVRTC": 'pip install "gkviz[nvrtc]"',
-        "GPU": 'pip install "gkviz[cuda13]"',
+        "GPU": "CuPy is installed; check with nvidia-smi",
         "ONNX": 'pip install "gkviz[onnx]"',
     }
     assert (status, failing(parts)) == (0, set(remedies))
