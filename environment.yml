@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9
-  - cuda-bindings  # for NVRTC's report of registers
   - cupy>=14
   - ipywidgets>=7.7
   - jupyterlab>=4.2
