@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING, Any
 import gkviz
 from gkviz import resources
 from gkviz.compilation.tables import frame
-from gkviz.frontends import samples
+from gkviz.compilation.usual import open_source, usual_stage
+from gkviz.frontends.files import parse_sizes
+from gkviz.frontends.folders import Folder
 from gkviz.ir.words import listing, size
 from gkviz.planning.registry import DEFAULT_PLANNER, PLANNERS
 from gkviz.runtime.devices import DEVICES, get_device
@@ -59,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
             "--planner", choices=PLANNERS, help=f"by default, {DEFAULT_PLANNER}; for pictures, as the explorer"
         )
         choice.add_argument("--plan", type=Path, help="a plan that was saved")
-        sub.add_argument("--size", action="append", type=_size, default=[], metavar="NAME=N", help="of an ONNX model")
+        sub.add_argument("--size", action="append", default=[], metavar="NAME=N", help="of an ONNX model")
         if command in (_show, _export):
             sub.add_argument("-o", "--output", type=Path, required=True, help="an .svg, .png, .pdf, .dot or .html file")
             sub.add_argument(
@@ -106,24 +108,20 @@ def _doctor(options: argparse.Namespace) -> bool:
     return is_broken
 
 
-def _size(text: str) -> tuple[str, int]:
-    name, _, number = text.rpartition("=")
-    return name, int(number)
-
-
-def _source(options: argparse.Namespace) -> gkviz.Program | Path:
-    if (path := Path(options.graph)).is_dir():
-        return path
-    is_sample = options.graph in samples.index() and not path.is_file()
-    return gkviz.sample(options.graph) if is_sample else gkviz.load(options.graph, dict(options.size) or None)
+def _source(options: argparse.Namespace) -> gkviz.Program | Folder:
+    return open_source(options.graph, parse_sizes(options.size))
 
 
 def _compile(options: argparse.Namespace) -> gkviz.Compilation:
     source = _source(options)
-    program = gkviz.load_folder(source)[-1] if isinstance(source, Path) else source
+    program = source[usual_stage(source)] if isinstance(source, Folder) else source
     if options.plan:
         return gkviz.compile(program, "unfused").with_plan(gkviz.load_plan(options.plan))
     return gkviz.compile(program, options.planner or DEFAULT_PLANNER)
+
+
+def _title(compilation: gkviz.Compilation) -> str:
+    return f"{compilation.program.name} under {compilation.label}: {compilation.summary()}"
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -134,7 +132,7 @@ def _export(options: argparse.Namespace) -> None:
     if options.step is not None:
         explorer.step = options.step
     explorer.export(options.output)
-    print(f"Wrote {options.output}: {explorer.compilation.summary()}")
+    print(f"Wrote {options.output}: {_title(explorer.compilation)}")
 
 
 def _show(options: argparse.Namespace) -> None:
@@ -149,7 +147,7 @@ def _plan(options: argparse.Namespace) -> None:
     notes = [str(compilation.why_not(*options.why_not))] if options.why_not else notes
     if options.save:
         compilation.plan.save(options.save)
-    _report(options.format, compilation.summary(), {"kernels": compilation.kernels}, notes)
+    _report(options.format, _title(compilation), {"kernels": compilation.kernels}, notes)
 
 
 def _run(options: argparse.Namespace) -> bool:
@@ -158,9 +156,7 @@ def _run(options: argparse.Namespace) -> bool:
     verdict = gkviz.check(compilation, device=options.device, threads=options.threads)
     facts = {"correct": bool(verdict), "error": verdict.match.error, "compared": verdict.match.compared}
     row = {"outputs": str(compilation.program.output), **facts, "device": device, "verdict": str(verdict)}
-    _report(
-        options.format, f"{compilation.summary()}, on {device}", {"result": frame([row], list(row))}, [str(verdict)]
-    )
+    _report(options.format, f"{_title(compilation)}, on {device}", {"result": frame([row], list(row))}, [str(verdict)])
     return not verdict
 
 
@@ -174,7 +170,8 @@ def _time(options: argparse.Namespace) -> None:
         plans = {"unfused": compilation.with_planner("unfused"), compilation.planner.name: compilation}
         tables["plans"] = gkviz.compare(plans, **settings)
         problems = list(dict.fromkeys(filter(None, tables["plans"]["problem"])))
-    heading = f"{get_device(options.device, options.threads).description}, {options.cache} cache"
+    device = get_device(options.device, options.threads).description
+    heading = f"{_title(compilation)}, on {device}, {options.cache} cache"
     _report(options.format, heading, tables, problems)
 
 

@@ -180,3 +180,11 @@ def test_plots_show_the_tables_figures(rules):
     assert all(figure._repr_png_().startswith(b"\x89PNG") for figure in (bars, roofline))
     with pytest.raises(gkviz.InputError, match="takes a table with the columns"):
         gkviz.plot_roofline(rules.kernels)
+
+
+def test_the_size_of_a_point_leaves_out_the_weights():
+    def make(rows):
+        traced = gkviz.trace(lambda x, w: x @ w, f32(rows, 32), f32(32, 32))
+        return gkviz.Program(traced.module, "model", {"w": np.ones((32, 32), "f")})
+
+    assert gkviz.sweep(make, [1, 2], "traffic", cache="warm", progress=False).elements.tolist() == [32, 64]

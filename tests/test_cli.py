@@ -9,13 +9,13 @@ from xml.etree import ElementTree
 import pytest
 
 from gkviz.cli import main
-from tests.support import ROOT
+from tests.support import ROOT, corpus
 
 
 def test_plan_lists_kernels_and_refusals(capsys):
     assert main(["plan", "softmax", "--planner", "mindspore"]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith("5 ops → 3 kernels")
+    assert printed.startswith("softmax under mindspore: 5 ops → 3 kernels")
     assert "Sub_Exp_ReduceSum_split" in printed
     assert "Not merged, ReduceMax_1 into Sub_1" in printed
 
@@ -48,7 +48,7 @@ def test_a_name_in_csv_is_no_formula(tmp_path, capsys):
 def test_time_names_its_device_and_the_baseline(capsys):
     assert main(["time", "nested_calls", "--device", "cpu", "--threads", "1", "--cache", "warm"]) == 0
     printed = capsys.readouterr().out
-    assert re.match(r"cpu \(.*, 1 thread\), warm cache", printed)
+    assert re.match(r"nested_calls under traffic: .*, on cpu \(.*, 1 thread\), warm cache", printed)
     assert "unfused" in printed
 
 
@@ -66,3 +66,15 @@ def test_show_draws_the_areas_and_their_cut_edges(tmp_path, capsys):
     assert {"area 3", "16.8 MB", "Exp_1 f32[4096,1024]"} <= set(texts)
     assert main(["show", "softmax", "-o", str(tmp_path / "out.gif")]) == 1
     assert "there is no format 'gif'" in capsys.readouterr().err
+
+
+def test_a_folder_names_the_file_that_stands_for_it(capsys):
+    assert main(["plan", str(corpus("ir/2.10.0/layernorm")), "--planner", "recorded"]) == 0
+    name = capsys.readouterr().out.partition(" under recorded")[0]
+    assert "graph_kernel" in corpus(f"ir/2.10.0/layernorm/graph_kernel/{name}.ir").read_text()
+
+
+@pytest.mark.parametrize(("size", "cause"), [("batch=8", "only an ONNX model"), ("8", "written as in batch=8")])
+def test_a_size_that_cannot_apply_is_refused(size, cause, capsys):
+    assert main(["plan", "softmax", "--size", size]) == 1
+    assert cause in capsys.readouterr().err

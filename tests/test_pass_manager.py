@@ -148,7 +148,7 @@ def real_pairs():
             yield before.relative_to(SHARED / "corpus").as_posix(), name
 
 
-@pytest.mark.parametrize(("before", "after"), real_pairs())
+@pytest.mark.parametrize(("before", "after"), list(real_pairs()))
 def test_redundant_outputs_go_as_they_do_in_mindspore(before, after):
     def outputs(program):
         module = program.module

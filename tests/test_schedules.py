@@ -84,7 +84,7 @@ def test_schedule_compiles_for_gpus(case, architecture):
     assert_compiles_for_gpu(compiled(case, "bfloat16" if case == "kept values" else "float32"), architecture)
 
 
-@pytest.mark.parametrize(("block", "unroll"), zip(BLOCKS, UNROLLS[::-1], strict=True))
+@pytest.mark.parametrize(("block", "unroll"), list(zip(BLOCKS, UNROLLS[::-1], strict=True)))
 @pytest.mark.parametrize("case", ["rows with columns", "kept values", "a transpose", "horizontal"])
 def test_launch_settings_change_the_code_and_not_the_result(case, block, unroll, device):
     usual = compiled(case)

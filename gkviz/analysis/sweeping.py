@@ -72,7 +72,7 @@ def sweep(
 
         def start(number: int) -> Rows:
             sized = make(points[number])
-            sizes[number] = max((type_.size for type_ in sized.inputs.values()), default=0)
+            sizes[number] = max((t.size for name, t in sized.inputs.items() if name not in sized.defaults), default=0)
             if executor is None:
                 return measure_point(sized, planners, settings)
             waiting[executor.submit(measure_point, sized, planners, settings)] = number

@@ -72,7 +72,7 @@ class Runnable:
     def resources(self, architecture: str = nvrtc.ARCHITECTURE) -> pd.DataFrame:
         """A row for each generated launch: its grid, and its registers and shared memory as NVRTC reports them."""
         if not nvrtc.is_installed():
-            raise InputError('NVRTC is not installed (pip install ".[nvrtc]" in the gkviz folder); it needs no GPU')
+            raise InputError('NVRTC is not installed (pip install "gkviz[nvrtc]"); it needs no GPU')
         sources = ((info.name, source) for info in self.launched for source in info.cuda.values())
         rows = ((name, s.name, s.grid, s.block, *nvrtc.resources(s.text, architecture)) for name, s in sources)
         return tables.frame(rows, ["name", "launch", "grid", "block", *nvrtc.Resources._fields])

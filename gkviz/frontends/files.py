@@ -85,7 +85,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Write a program as a dump, which `load` reads back to the same program."""
-    with writing(Path(path)) as file:
+    with writing(as_path(path, "save")) as file:
         file.write(write_dump(program.module).encode())
 
 

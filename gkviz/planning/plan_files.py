@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-from pathlib import Path
 
-from gkviz.frontends.files import read_text, writing
+from gkviz.frontends.files import as_path, read_text, writing
 from gkviz.ir import InputError, PlanError
 from gkviz.planning.plan import Area, OpSummary, Plan
 
@@ -26,19 +25,13 @@ def plan_text(plan: Plan) -> str:
 
 
 def save_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
-    with writing(_path(path)) as file:
+    with writing(as_path(path, "save")) as file:
         file.write(plan_text(plan).encode(errors="backslashreplace"))
 
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """A plan that was saved. `Compilation.with_plan` checks it against the program."""
-    return read_plan(read_text(_path(path)), str(path))
-
-
-def _path(given: object) -> Path:
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"a plan is kept at the path of a file, not at a {type(given).__name__}")
-    return Path(given)
+    return read_plan(read_text(as_path(path, "load_plan")), str(path))
 
 
 def read_plan(text: str, name: str) -> Plan:

@@ -86,7 +86,7 @@ def _reason(
         modelled = MindSpore().propose(whole)
         said = "A dump records no reasons, and other MindSpore versions and devices use other rules."
         if modelled.plan.home[a] == modelled.plan.home[b]:
-            return f"{said} The 1.5.1 GPU model would have merged them.", ()
+            return f"{said} Given them in one cluster, the 1.5.1 GPU model would have merged them.", ()
         reason, checks = _reason(whole, MindSpore(), modelled, a, b, path)
         return f"{said} By the 1.5.1 GPU model: {reason}", checks
 

@@ -36,7 +36,7 @@ def missing() -> str:
     try:
         cupy = importlib.import_module("cupy")
     except ImportError:
-        return 'CuPy is not installed (pip install ".[cuda13]" in the gkviz folder, or ".[cuda12]" for an older driver)'
+        return 'CuPy is not installed (pip install "gkviz[cuda13]", or "gkviz[cuda12]" for an older driver)'
     try:
         cupy.RawKernel(DELAY_SOURCE, "delay")((1,), (1,), (np.int64(0),))
     except Exception as error:  # the driver, the runtime and NVRTC each raise errors of their own

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import shutil
 import signal
 import subprocess
@@ -48,6 +49,8 @@ class Simulator(Device):
     name = "cuda-sim"
 
     def __init__(self) -> None:
+        if os.name != "posix":
+            raise InputError("the device cuda-sim needs Linux or macOS; on Windows, use WSL")
         if not compiler():
             raise InputError("the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH")
 
@@ -91,7 +94,7 @@ def _folder() -> tempfile.TemporaryDirectory[str]:
 def _compile(text: str, *arguments: str) -> str:
     output = str(Path(_folder().name, f"built{next(_NUMBERS)}"))
     command = [str(compiler()), *_FLAGS, f"-I{SHIM}", *arguments, "-x", "c++", "-", "-o", output]
-    run = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    run = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
     if run.returncode:
         raise SimulationError(f"the C++ compiler refused a kernel:\n{run.stderr[:2000]}")
     return output

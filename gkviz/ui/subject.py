@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gkviz.compilation import Compilation, compile
-from gkviz.compilation.usual import usual_options, usual_stage
+from gkviz.compilation.usual import open_source, usual_options, usual_stage
 from gkviz.draw import Picture
 from gkviz.frontends import samples
-from gkviz.frontends.files import load
-from gkviz.frontends.folders import Folder, load_folder
+from gkviz.frontends.folders import Folder
 from gkviz.ir import InputError, Module
 from gkviz.planning import Planner, Proposal
 from gkviz.planning.edits import Edited
@@ -82,11 +80,7 @@ def opened(
             return Subject(source.with_planner(planner, **flags))
         return Subject(source.with_planner(with_flags(source.planner, **flags)) if flags else source)
     if isinstance(source, str | os.PathLike):
-        path = Path(os.path.expanduser(source))  # noqa: PTH111  (it leaves an unknown user as it is)
-        if source in samples.index() and not path.exists():
-            source = samples.sample(str(source))
-        else:
-            source = load_folder(path) if path.is_dir() else load(path, sizes)
+        source = open_source(source, sizes)
     if isinstance(source, Folder):
         return Subject(_compiled(source[stage := usual_stage(source)], planner, flags), source, stage)
     if source is not None and not isinstance(source, Program):

@@ -110,6 +110,18 @@ def _row_prefixes(s: Group, n: Group) -> set[Shape | None]:
     return prefixes
 
 
+def _rows(s: Group, n: Group) -> str:
+    if None in (prefixes := _row_prefixes(s, n)):
+        return f"a tensor that crosses or comes out has fewer than {STITCH_ROWS:,} elements"
+    return f"their row prefixes are {listing(sorted(str(list(prefix or ())) for prefix in prefixes))}"
+
+
+def _stitched_kind(s: Group, n: Group) -> str:
+    if n.pattern is Pattern.REDUCE:
+        return f"{_pattern(n)} over {list(n.dominant.axis)}"
+    return _pattern(n) + ", and a stitch needs a broadcast or a reduction" * (n.pattern is not Pattern.BROADCAST)
+
+
 def _largest_crossing(s: Group, n: Group) -> int:
     return max((op.size for op in _crossing(s, n)), default=0)
 
@@ -229,7 +241,7 @@ LARGE = Condition(
 STITCHABLE = Condition(
     "the consumer is a broadcast, or a reduction over the same axes",
     lambda s, n: n.pattern is Pattern.BROADCAST or (n.pattern is Pattern.REDUCE and n.dominant.axis == s.dominant.axis),
-    lambda s, n: _pattern(n) + (f" over {list(n.dominant.axis)}" if n.pattern is Pattern.REDUCE else ""),
+    _stitched_kind,
 )
 ONE_REDUCE_AHEAD = Condition(
     "the consumer holds at most one reduction", lambda s, n: ONE_REDUCE.holds(n, s), lambda s, n: ONE_REDUCE.fact(n, s)
@@ -237,9 +249,7 @@ ONE_REDUCE_AHEAD = Condition(
 SAME_ROWS = Condition(
     f"what crosses and what comes out share a prefix of at least {STITCH_ROWS:,} rows",
     lambda s, n: len(prefixes := _row_prefixes(s, n)) == 1 and None not in prefixes,
-    lambda s, n: (
-        f"their row prefixes are {listing(sorted(str(list(p)) if p else 'too short' for p in _row_prefixes(s, n)))}"
-    ),
+    _rows,
 )
 LARGE_CROSSING = Condition(
     f"a tensor of at least {STITCH_ELEMENTS:,} elements crosses",
