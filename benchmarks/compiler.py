@@ -60,7 +60,8 @@ def compiling(source, planner):
 
 def planning(path, planner):
     split = gkviz.compile(gkviz.load(path), planner).split
-    return seconds(lambda: split.planner.propose(split.graph))
+    # With the cycle collector off, as the pass manager has it.
+    return statistics.median(timeit.repeat(lambda: split.planner.propose(split.graph), number=1, repeat=5))
 
 
 def one_kernel():

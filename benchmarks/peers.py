@@ -34,7 +34,9 @@ def run_gkviz(workload, arrays, device, threads):
 
 
 def run_numpy(workload, arrays, device, threads):
-    return functools.partial(workload.function, NUMPY, *arrays)
+    # NumPy alone would leave a transpose as strides, where the others move the elements.
+    xp = SimpleNamespace(**vars(NUMPY) | {"transpose": lambda x: np.ascontiguousarray(x.T)})
+    return functools.partial(workload.function, xp, *arrays)
 
 
 def _torch(workload, arrays, device, threads):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gkviz
+from gkviz.kernels.caching import LAST_CACHE
 from gkviz.kernels.kernel import BLOCKS, UNROLLS
 from gkviz.runtime import nvrtc
 from tests import fake_cupy
@@ -76,6 +77,17 @@ def test_schedule(case, device):
 @pytest.mark.parametrize("case", CASES)
 def test_schedule_in_other_floats(case, dtype, device):
     assert not gkviz.check(compiled(case, dtype), device=device).match.fault
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("columns", [96, 1000, 1024])
+@pytest.mark.parametrize("function", [lambda x: x - x.max(1, keepdims=True), lambda x: x.T * 2], ids=["row", "tiles"])
+def test_stores_that_pass_the_cache_by_are_whole_aligned_lines(function, columns, dtype):
+    """A misaligned one would crash. The input starts one element off a line."""
+    rows = (LAST_CACHE // np.dtype(dtype).itemsize // columns // 64 + 1) * 32
+    x = np.random.default_rng(0).random(rows * columns + 1, "float32").astype(dtype)[1:].reshape(rows, columns)
+    (actual,) = gkviz.compile(gkviz.trace(function, x)).run({"x": x}, "cpu")
+    assert np.array_equal(actual, function(x))
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from gkviz.ir.scalar import Expr, cast, variable
 from gkviz.ir.types import widened
+from gkviz.kernels.caching import next_row, streamed_buffers
 from gkviz.kernels.llvm_memory import Memory, stored
 from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type
 from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
@@ -92,6 +93,7 @@ class _Printer:
         self.lanes = self._lanes(along, register_lanes)
         self.out = Writer(has_avx512=register_lanes == 16)
         self.memory = Memory(self.out, self.lanes, along, nest.derived, routine.index_dtype)
+        self.memory.streamed = streamed_buffers(routine, nest, self.lanes)
         self.tiles: dict[str, str] = {}  # where the present row of each transposed load is
 
     def _lanes(self, along: str, lanes: int) -> int:
@@ -185,7 +187,7 @@ class _Printer:
                 out.variables["r", 0] = out.emit(f"add i64 {top}, {k}")
                 self.tiles = {name: out.emit(f"load {types[name]}, ptr {slot(name, k)}, align 4") for name in tiles}
                 for statement in self.nest.statements():
-                    if isinstance(statement, Store):
+                    if isinstance(statement, Store) and statement.buffer.name not in self.memory.streamed:
                         self.memory.prefetch(statement.buffer, statement.at + lanes)
                     self._statement(statement)
                 return []
@@ -242,10 +244,12 @@ class _Printer:
         out, lanes, in_lanes = self.out, self.lanes, self.memory.along == sweep.over
         accumulators = [fold.accumulator(-(-length // lanes) if in_lanes else length) for fold in sweep.folds]
         state = [triple for accumulator in accumulators for triple in accumulator.state]
-        names = [name for name, _, _ in state]
+        names, upcoming = [name for name, _, _ in state], next_row(self.nest, sweep)
 
         def column(c: str, values: list[str]) -> list[str]:
             out.variables[sweep.over, 0] = c
+            for load in upcoming:
+                self.memory.prefetch(load.buffer, load.at + self.cols)
             for statement in sweep.body:
                 self._statement(statement)
             known = dict(zip(names, values, strict=True))

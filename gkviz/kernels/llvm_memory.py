@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from gkviz.ir.scalar import Expr, bitcast, cast, variable
 from gkviz.ir.types import ITEMSIZE, widened
 from gkviz.kernels.index import Index, Var
 from gkviz.kernels.llvm_values import Writer, scalar_type, suffix
 from gkviz.kernels.loops import Buffer, Store
+
+LINE = 64  # bytes in a cache line
 
 
 def stored(dtype: str) -> str:
@@ -31,6 +33,7 @@ class Memory:
     def __init__(self, out: Writer, lanes: int, along: str, derived: Mapping[Var, str], index_dtype: str) -> None:
         self.out, self.lanes, self.along, self.active = out, lanes, along, lanes
         self.pointers: dict[str, str] = {}
+        self.streamed: Collection[str] = ()  # the buffers whose lines go to memory without being read first
         self._derived = derived
         self._index_dtype = index_dtype
 
@@ -59,12 +62,14 @@ class Memory:
         elif self.active < self.lanes and not buffer.is_scratch:
             self._masked("store", dtype, ("ptr", self._address(buffer, at)), [(vector, value)])
         else:
-            out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
+            how = f"{LINE}, !nontemporal !{{i32 1}}" if buffer.name in self.streamed else ITEMSIZE[dtype]
+            out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {how}")
 
     def prefetch(self, buffer: Buffer, at: Index) -> None:
-        """Ask for a line that will be written. It is a hint, so it may lie past the buffer's end."""
-        for_writing_data = [("i32", "1"), ("i32", "3"), ("i32", "1")]
-        self.out.call("void", "llvm.prefetch.p0", [("ptr", self._address(buffer, at)), *for_writing_data])
+        """Ask for the lines of a vector. It is a hint, so they may lie past the buffer's end."""
+        hint = [("i32", str(int(buffer.is_written))), ("i32", "3"), ("i32", "1")]  # to write; to keep; as data
+        for lane in range(0, self.lanes, LINE // ITEMSIZE[buffer.dtype]):
+            self.out.call("void", "llvm.prefetch.p0", [("ptr", self._address(buffer, at + lane)), *hint])
 
     def offsets(self, at: Index) -> str:
         """An index's value in each lane."""
