@@ -20,7 +20,7 @@ from gkviz.ir.words import count
 from gkviz.kernels.llvm import COUNTER_WORDS, print_llvm
 from gkviz.kernels.loops import Routine
 from gkviz.runtime import workers
-from gkviz.runtime.device import Device, Launcher
+from gkviz.runtime.device import Allocator, Device, Launcher
 from gkviz.runtime.pool import Pool
 from gkviz.runtime.probes import reading
 from gkviz.runtime.workers import Workers
@@ -83,7 +83,7 @@ class Cpu(Device):
     def description(self) -> str:
         return f"cpu ({llvm.get_host_cpu_name()}, {count(self.threads, 'thread')})"
 
-    def allocator(self, type_: TensorType) -> Callable[[], Array]:
+    def allocator(self, type_: TensorType) -> Allocator:
         return _POOL.allocator(type_)
 
     def library(self) -> AbstractContextManager[object]:

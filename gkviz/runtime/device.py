@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
@@ -17,6 +16,7 @@ from gkviz.program.arguments import to_host
 from gkviz.program.memory import host_memory
 
 Launcher: TypeAlias = Callable[[Sequence[Array]], None]
+Allocator: TypeAlias = Callable[[Array | None], Array]
 
 
 class Device:
@@ -44,9 +44,10 @@ class Device:
             return array
         return np.array(to_host(array), order="C")
 
-    def allocator(self, type_: TensorType) -> Callable[[], Array]:
-        """A function that gives a new array of this type each time."""
-        return functools.partial(self.xp.empty, type_.shape, np.dtype(type_.dtype))
+    def allocator(self, type_: TensorType) -> Allocator:
+        """A function that gives a new array of this type each time. It is told the largest array to be read for it."""
+        empty, shape, dtype = self.xp.empty, type_.shape, np.dtype(type_.dtype)
+        return lambda _: empty(shape, dtype)
 
     def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
         """What to enter, on any thread, for work to use the caller's stream and allocator."""

@@ -105,10 +105,12 @@ class _Code:
             if buffer.is_new
         ]
         ids = [buffer.tensor.id for buffer in routine.buffers]
+        sizes = {buffer.tensor.id: buffer.tensor.tensor.nbytes for buffer in routine.buffers if not buffer.is_new}
+        largest = max(sizes, key=sizes.__getitem__, default=0)
 
         def step(values: Values) -> None:
             for op, allocate in new:
-                values[op] = allocate()
+                values[op] = allocate(values.get(largest))
             launcher([values[buffer] for buffer in ids])
 
         return step
@@ -139,7 +141,7 @@ class _Code:
 
     def _alias(self, alias: Alias) -> Callable[[Values], None]:
         def step(values: Values) -> None:
-            source = self._device.allocator(alias.op.tensor)() if alias.source is None else values[alias.source]
+            source = self._device.allocator(alias.op.tensor)(None) if alias.source is None else values[alias.source]
             changes = any(source is buffer for buffer in buffers.get())
             values[alias.op.id] = (source.copy() if changes else source).reshape(alias.op.tensor.shape)
 

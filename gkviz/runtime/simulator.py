@@ -12,7 +12,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from gkviz.ir import Error, InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.kernels.cuda import CudaSource, print_cuda
 from gkviz.kernels.loops import Routine
-from gkviz.runtime.device import Device, Launcher
+from gkviz.runtime.device import Allocator, Device, Launcher
 
 SHIM = Path(__file__).with_name("shim")
 _FLAGS = ("-std=c++17", "-O1", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE")
@@ -54,9 +54,9 @@ class Simulator(Device):
         if not compiler():
             raise InputError("the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH")
 
-    def allocator(self, type_: TensorType) -> Callable[[], Array]:
+    def allocator(self, type_: TensorType) -> Allocator:
         """Filled with NaN, or the like, so that an element that is never written shows."""
-        return lambda: np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
+        return lambda _: np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
 
     def build(self, routine: Routine) -> Launcher:
         source = print_cuda(routine)
