@@ -18,7 +18,7 @@ from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Stat
 from gkviz.ops import OPS
 
 TASK = 16384  # elements
-TILED_ROWS, TILED_COLUMNS = 512, 32  # of a task
+TILED_ROWS, TILED_COLUMNS = 1024, 128  # of a task
 DATA_OFFSET = object.__basicsize__  # of the `data` field in NumPy's PyArrayObject
 
 COUNTER_WORDS = 8
@@ -187,8 +187,6 @@ class _Printer:
                 out.variables["r", 0] = out.emit(f"add i64 {top}, {k}")
                 self.tiles = {name: out.emit(f"load {types[name]}, ptr {slot(name, k)}, align 4") for name in tiles}
                 for statement in self.nest.statements():
-                    if isinstance(statement, Store) and statement.buffer.name not in self.memory.streamed:
-                        self.memory.prefetch(statement.buffer, statement.at + lanes)
                     self._statement(statement)
                 return []
 

@@ -67,7 +67,7 @@ class Memory:
 
     def prefetch(self, buffer: Buffer, at: Index) -> None:
         """Ask for the lines of a vector. It is a hint, so they may lie past the buffer's end."""
-        hint = [("i32", str(int(buffer.is_written))), ("i32", "3"), ("i32", "1")]  # to write; to keep; as data
+        hint = [("i32", "0"), ("i32", "3"), ("i32", "1")]  # to read, into the nearest cache, as data
         for lane in range(0, self.lanes, LINE // ITEMSIZE[buffer.dtype]):
             self.out.call("void", "llvm.prefetch.p0", [("ptr", self._address(buffer, at + lane)), *hint])
 
