@@ -8,6 +8,7 @@ import pytest
 import gkviz
 from gkviz.frontends.dump import scope_of
 from gkviz.frontends.files import read
+from tests.support import corpus
 
 X = np.array([[1, -2, 3], [4, 5, -6]], "float32")
 OLD, NEW = "<Tensor[Float32]x[const vector][2, 3]>", "<Tensor[Float32], (2, 3)>"
@@ -186,3 +187,12 @@ def test_source_code_in_a_file_is_only_text(tmp_path):
     with pytest.raises(gkviz.InputError, match="no definition of the operator Custom"):
         compilation.run({"x": X}, "cpu")
     assert not marker.exists()
+
+
+def test_a_dump_without_types_is_fused_and_resized_like_its_typed_twin():
+    folder = corpus("ir/2.10.0/if_else")
+    bare, typed = (gkviz.load(folder / name) for name in ("format0/21_validate_0076.ir", "21_validate_0076.ir"))
+    compiled = gkviz.compile(bare, verify=True)
+    assert compiled.cost == gkviz.compile(typed).cost
+    assert gkviz.check(compiled)
+    assert bare.with_shapes(x=(5, 8)).output == gkviz.TensorType((5, 8))

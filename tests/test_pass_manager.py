@@ -20,15 +20,15 @@ from tests.test_random_programs import assert_agrees_with_numpy
 
 def test_the_table_of_passes():
     table = gkviz.compile(gkviz.sample("layernorm"), "mindspore").passes.set_index("name")
-    assert list(table.index[[0, 3, 8]]) == ["stage0_inline_0_inline", "stage1_simplify_2_cse", "stage3_split_0_split"]
+    assert list(table.index[[0, 4, 9]]) == ["stage0_inline_0_inline", "stage1_simplify_3_cse", "stage3_split_0_split"]
     assert table.iloc[0][["changed", "nodes_before", "nodes_after"]].tolist() == [True, 13, 12]
-    assert not table.changed["stage1_simplify_2_cse"]
+    assert not table.changed["stage1_simplify_3_cse"]
     assert (table.time_ms > 0).all()
 
 
 def test_a_pass_can_be_switched_off_by_either_name():
     program = gkviz.trace(lambda x: np.exp(x) + np.exp(x), f32(4))
-    assert [len(gkviz.compile(program, skip=skip).plan.home) for skip in ([], ["cse"], ["stage1_simplify_2_cse"])] == [
+    assert [len(gkviz.compile(program, skip=skip).plan.home) for skip in ([], ["cse"], ["stage1_simplify_3_cse"])] == [
         2,
         3,
         3,

@@ -16,6 +16,7 @@ from gkviz.passes.manager import Pass, full_names
 from gkviz.passes.order_effects import order_effects
 from gkviz.passes.splitter import Splitter
 from gkviz.planning.simple import AsClustered
+from gkviz.program.type_flow import infer_types
 
 
 def split_pass() -> Pass:
@@ -28,6 +29,7 @@ def default_passes() -> list[Pass]:
     before = [
         Pass("inline", "inline", Inliner()),
         Pass("simplify", "order_effects", order_effects),
+        Pass("simplify", "infer_types", infer_types),
         Pass("simplify", "fold_constants", simplify.fold_constants),
         Pass("simplify", "cse", simplify.eliminate_common_subexpressions),
         Pass("simplify", "dead_code", simplify.eliminate_dead_code),
