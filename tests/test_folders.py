@@ -107,6 +107,10 @@ def test_a_new_node_takes_no_name_of_the_stage_before():
     [
         ["0002_2_parse.ir", "0010_1_validate.IR", "0028_hwopt_graph_0.ir"],
         ["13_validate_0040.ir", "verbose/0001_cse_0090.ir", "trace_code_graph_9999", "02_emit_10000.ir", "final.ir"],
+        ["a_0001.ir", "a_0001-Copy1.ir", "b_0002.ir", "b_0002 (1).ir", "c_0003.ir"],
+        ["a/x_0001.ir", "a/verbose/y_0002.ir", "a/z_0003.ir", "b/x_0001.ir", "b/more/w_0004.ir"],
+        ["x_0001.ir", "verbose/y_0002.ir", "z_0003.ir", "format0/z_0003.ir"],
+        ["one/0_parse.ir", "one/1_cse.ir", "two/0_parse.ir", "two/1_cse.ir"],
         ["rank_2/a_0002.ir", "rank_10/a_0001.ir"],
         ["stage2_split_2_cse.ir", "stage2_split_10_cse.ir", "stage10_build_0_cse.ir"],
     ],
@@ -166,3 +170,14 @@ def test_what_is_not_a_folder_of_graphs_is_refused(tmp_path):
             load_folder(path)
     with pytest.raises(gkviz.InputError, match=r"open it with gkviz\.load_folder or gkviz\.explore"):
         gkviz.load(tmp_path)
+
+
+def test_one_run_is_not_compared_with_another(tmp_path):
+    for run, op in (("a", "Exp"), ("b", "Tanh")):
+        (tmp_path / run).mkdir()
+        for name in ("x_0001.ir", "y_0002.ir"):
+            (tmp_path / run / name).write_text(chain(op))
+    folder = load_folder(tmp_path)
+    assert folder.runs == (("a/x_0001.ir", "a/y_0002.ir"), ("b/x_0001.ir", "b/y_0002.ir"))
+    assert not any(changes(*folder.pair(index)) for index in range(4))
+    assert gkviz.explore(tmp_path).compilation.program.name == "y_0002"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -18,17 +19,18 @@ from gkviz.program import Program
 
 _HEAD_BYTES = 1024
 _DUMP_HEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*# ?IR entry")
-_DUMP_NUMBER = re.compile(r"_(\d{4,})(?:\.ir)?$", re.IGNORECASE)
-_RANK = re.compile(r"(?:^|/)rank_(\d+)/")
+_DUMP_NUMBER = re.compile(r"_(\d{4,})(?:[- ][^/_]*)?(?:\.ir)?$", re.IGNORECASE)  # a copy's name goes on
+_RANK = re.compile(r"rank_\d+")
 
 
 class Folder:
     """Graph files in order. Each is read when it is first asked for."""
 
-    def __init__(self, path: Path, kind: Literal["passes", "kernels"], names: Sequence[str]) -> None:
+    def __init__(self, path: Path, kind: Literal["passes", "kernels"], runs: Sequence[Sequence[str]]) -> None:
         self.path = path
         self.kind = kind
-        self.names = tuple(names)  # the files' paths inside the folder
+        self.names = tuple(name for run in runs for name in run)  # the files' paths inside the folder
+        self.runs = tuple(map(tuple, runs))  # the same, for each run or rank of MindSpore
         self._programs: dict[int, Program] = {}
 
     def __len__(self) -> int:
@@ -54,13 +56,16 @@ class Folder:
     def pair(self, key: int | str) -> tuple[Module, Module]:
         """The program before a pass and after it, in which the nodes that correspond have one id and one name.
 
-        Nothing comes before the first file, so it is paired with itself.
+        Nothing comes before a run's first file, so it is paired with itself.
         """
         if self.kind != "passes":
             raise InputError(f"{self.path} holds separate kernels, which have no before and after")
         index = self.index(key)
-        before = self[max(index - 1, 0)].module
-        return before, aligned(before, self[index].module) if index else before
+        after = self[index].module
+        if any(run[0] == self.names[index] for run in self.runs):
+            return after, after
+        before = self[index - 1].module
+        return before, aligned(before, after)
 
     def __repr__(self) -> str:
         return f"<Folder {self.path}: {len(self)} {self.kind}>"
@@ -73,9 +78,9 @@ def load_folder(path: str | os.PathLike[str]) -> Folder:
         next(folder.iterdir(), None)  # a walk would take a missing folder for an empty one
         files = {file.relative_to(folder).as_posix(): file for file in _files(folder)}
         if dumps := [name for name, file in files.items() if _is_dump(file)]:
-            return Folder(folder, "passes", _in_pass_order(dumps))
+            return Folder(folder, "passes", _runs(dumps))
         if kernels := [name for name, file in files.items() if _is_kernel(file)]:
-            return Folder(folder, "kernels", sorted(kernels, key=_natural))
+            return Folder(folder, "kernels", [sorted(kernels, key=_natural)])
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
     except ValueError as error:
@@ -107,19 +112,35 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"(\d+)", name))]
 
 
-def _in_pass_order(names: Sequence[str]) -> list[str]:
-    """2.x ends each name with a count that all subfolders share. Other dialects number the start of the name."""
+def _runs(names: Sequence[str]) -> list[list[str]]:
+    """The dumps of each run of MindSpore, in its order.
+
+    2.x ends each name with a count that a run's subfolders share. Other dialects number the start of the name.
+    """
     numbers = {name: int(found[1]) for name in names if (found := _DUMP_NUMBER.search(name))}
     if 2 * len(numbers) <= len(names):
         numbers = {}
+    folders: dict[tuple[str, ...], dict[str, object]] = defaultdict(dict)  # each file, and which pass it is
+    for name in sorted(names, key=lambda name: [_natural(part) for part in name.split("/")[:-1]]):
+        *folder, file = name.split("/")
+        folders[tuple(folder)][name] = numbers.get(name, file)
+
+    runs: dict[tuple[str, ...], dict[str, object]] = {}  # by its first folder
+    for path, files in folders.items():
+        # A folder joins the nearest run of its rank that lacks its passes.
+        open_runs = (
+            start
+            for start, run in runs.items()
+            if _ranks(start) == _ranks(path) and set(run.values()).isdisjoint(files.values())
+        )
+        nearest = max(open_runs, key=lambda start: len(os.path.commonprefix([start, path])), default=path)  # noqa: RUF071
+        runs.setdefault(nearest, {}).update(files)
 
     def place(name: str) -> tuple[object, ...]:
-        return (
-            list(map(int, _RANK.findall(name))),
-            name not in numbers,
-            numbers.get(name, 0),
-            _natural(Path(name).name),
-            name,
-        )
+        return name not in numbers, numbers.get(name, 0), _natural(Path(name).stem), name
 
-    return sorted(names, key=place)
+    return [sorted(run, key=place) for run in runs.values()]
+
+
+def _ranks(folder: Sequence[str]) -> list[str]:
+    return list(filter(_RANK.fullmatch, folder))

@@ -106,7 +106,7 @@ def _pair(subject: Subject, step: int, against: int | None) -> tuple[Module, Mod
         return history[index - len(files)].after if history else subject.compilation.program.module
 
     if against is None and folder and step < len(files):
-        return folder.pair(step) if step else (left_by(0), left_by(0))
+        return folder.pair(step)
     if against is None:
         return history[step - len(files)].before if history else left_by(step), left_by(step)
     before = subject.compilation.program.module if against < 0 else left_by(against)
