@@ -228,6 +228,7 @@ FORWARD = {
     "MakeTuple($x, $y); Stack(%0) {axis: -1}": np.stack([x, y], -1),
     "MakeTuple($x, $y); StackExt(%0, I64(1))": np.stack([x, y], 1),
     "Pack($x, $y, $p) {axis: 0}": np.stack([x, y, p]),
+    'MakeTuple($x, $y); Einsum(%0) {equation: "ij,kj->ki"}': y @ x.T,
     "Unstack($x) {axis: 1}": list(x.T),
     "Slice($x, (1, 2), (2, -1))": x[1:3, 2:],
     "SliceExt($x, I64(1), I64(1), I64(100), I64(2))": x[:, 1::2],

@@ -255,7 +255,7 @@ def test_random_windows_match_onnx_runtime(op, rank):
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 @pytest.mark.parametrize("places", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
 def test_resizing_matches_onnx_runtime(mode, places):
-    for target in ([floats([1, 1, 0.7, 2.5])], [None, [1, 2, 13, 4]]):
+    for target in ([floats([1, 1, 0.7, 2.5])], [None, [1, 2, 13, 4]], [floats([1, 1, 1.05, 1.1])]):
         check("Resize", 13, (1, 2, 10, 6), None, *target, mode=mode, coordinate_transformation_mode=places)
 
 

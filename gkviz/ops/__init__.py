@@ -3,6 +3,7 @@
 from gkviz.ops import (  # noqa: F401
     activations,
     arithmetic,
+    einsum,
     elementwise,
     fills,
     indexing,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -67,6 +67,10 @@ class Term:
 
     def broadcast(self, shape: Sequence[int]) -> Term:
         return self if self.shape == tuple(shape) else self.then("BroadcastTo", shape=shape)
+
+    def transpose(self, order: Iterable[int]) -> Term:
+        perm = tuple(order)
+        return self if perm == tuple(range(self.rank)) else self.then("Transpose", perm=perm)
 
     def along(self, axis: int, item: int | slice) -> Term:
         return self[[*[slice(None)] * axis, item]]

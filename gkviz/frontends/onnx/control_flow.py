@@ -88,7 +88,8 @@ def _while(site: Site, limit: Node | None, tests: bool, start: Sequence[Node]) -
 
     again, *following = _read_body(site, turn, params)
     for before, after in zip(state, following, strict=True):
-        supported(before.type == after.type, f"a loop whose {before.name} changes from {before.type} to {after.type}")
+        change = f"whose state {before.name} changes from {before.type} to {after.type}"
+        supported(before.type == after.type, f"a loop of over {ALWAYS_UNROLLED} turns, or an unknown number, {change}")
     carried = site.emit([term_of(number) + 1, term_of(again if tests else go).reshape(go.tensor.shape)], turn)
     editor.set_output(turn, editor.call(turn, [header, *(x.id for x in (*carried, *following))], result, **site.fields))
     set_results(editor, leave, state)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
-from gkviz.frontends.onnx.operators.terms import sliced, stacked, transposed
+from gkviz.frontends.onnx.operators.terms import sliced, stacked
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import integers, require
 
@@ -65,7 +65,7 @@ class Recurrence:
         supported(set(self.activations) <= _ACTIVATIONS.keys(), f"activations={list(self.activations)}")
         names = [_ACTIVATIONS[name] for name in self.activations or [*usual] * len(ways)]
         order = (1, 0, 2) if self.layout else (0, 1, 2)
-        x, starts = transposed(x, order), [start and transposed(start, order) for start in initial]
+        x, starts = x.transpose(order), [start and start.transpose(order) for start in initial]
         (steps, batch, _), (_, gates, size) = x.shape, r.shape
         supported(0 < steps <= MAX_STEPS, f"a sequence of {steps:,} steps")
         supported(set(integers(lengths)) <= {steps}, "a sequence_lens that is not the length of the input")

@@ -57,6 +57,8 @@ def resize(
     supported(mode == "nearest" or (mode in ("linear", "cubic") and x.dtype in FLOATS), f"mode={mode} of a {x.type}")
     chosen = axes_of(axes or range(x.rank), x.rank)
     targets = _targets([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)
+    if [new for _, new in targets] == [x.shape[axis] for axis in chosen]:
+        return x  # as in PyTorch and ONNX Runtime, whatever the scales
     for axis, (scale, new) in zip(chosen, targets, strict=True):
         old = x.shape[axis]
         if scale == 1:

@@ -8,17 +8,7 @@ from typing import Any
 import numpy as np
 
 from gkviz.frontends.onnx.operators.table import Known, lowers, supported
-from gkviz.frontends.onnx.operators.terms import (
-    axes_of,
-    constant,
-    counting,
-    dtype_of,
-    joined,
-    padded,
-    sliced,
-    taken,
-    transposed,
-)
+from gkviz.frontends.onnx.operators.terms import axes_of, constant, counting, dtype_of, joined, padded, sliced, taken
 from gkviz.ir.types import ITEMSIZE, Array, widened
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.fills import diagonals
@@ -106,7 +96,7 @@ def unsqueeze(x: Term, axes: Known) -> Term:
 
 @lowers("Transpose")
 def transpose(x: Term, *, perm: Sequence[int] | None = None) -> Term:
-    return transposed(x, reversed(range(x.rank)) if perm is None else perm)
+    return x.transpose(reversed(range(x.rank)) if perm is None else perm)
 
 
 @lowers("Expand")
@@ -184,7 +174,7 @@ def depth_to_space(x: Term, *, blocksize: int, mode: str = "DCR") -> Term:
     channels = depth // block**2
     inner = (block, block, channels) if mode == "DCR" else (channels, block, block)
     order = (0, 3, 4, 1, 5, 2) if mode == "DCR" else (0, 1, 4, 2, 5, 3)
-    blocks = transposed(x.reshape((batch, *inner, height, width)), order)
+    blocks = x.reshape((batch, *inner, height, width)).transpose(order)
     return blocks.reshape((batch, channels, height * block, width * block))
 
 
@@ -194,4 +184,4 @@ def space_to_depth(x: Term, *, blocksize: int, mode: str = "DCR") -> Term:
     supported(mode in ("DCR", "CRD"), f"mode={mode}")
     blocks = x.reshape((batch, channels, height // block, block, width // block, block))
     order = (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
-    return transposed(blocks, order).reshape((batch, channels * block**2, height // block, width // block))
+    return blocks.transpose(order).reshape((batch, channels * block**2, height // block, width // block))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,11 +50,6 @@ def first_result(name: str, *operands: Term, **settings: Any) -> Term:
 
 def clipped(x: Term, low: Operand, high: Operand) -> Term:
     return x.then("Maximum", low).then("Minimum", high)
-
-
-def transposed(x: Term, order: Iterable[int]) -> Term:
-    perm = tuple(order)
-    return x if perm == tuple(range(x.rank)) else x.then("Transpose", perm=perm)
 
 
 def sliced(x: Term, key: Mapping[int, slice | int]) -> Term:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gkviz.frontends.onnx.operators.reductions import reduced
 from gkviz.frontends.onnx.operators.table import lowers, supported
-from gkviz.frontends.onnx.operators.terms import constant, counting, on_axis, padded, sliced, stacked, transposed
+from gkviz.frontends.onnx.operators.terms import constant, counting, on_axis, padded, sliced, stacked
 from gkviz.ir.types import FLOATS, Shape
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import require
@@ -83,10 +83,10 @@ def _convolved(x: Term, w: Term, axes: Sequence[_Axis], group: int) -> Term:
         (first, *rest), (batch, channels, _, *image), others = axes, x.shape, [0] * (len(axes) - 1)
         steps = first.steps()
         taps = stacked(first.slices(padded(x, [first.head, *others], [first.tail, *others]), 2, steps), 2)
-        x = transposed(taps, (0, 3, 1, 2, *range(4, taps.rank)))
+        x = taps.transpose((0, 3, 1, 2, *range(4, taps.rank)))
         x = x.reshape((batch * steps, channels * first.taps, *image))
         y = _convolved(x, w.reshape((w.shape[0], w.shape[1] * first.taps, *w.shape[3:])), rest, group)
-        return transposed(y.reshape((batch, steps, *y.shape[1:])), (0, 2, 1, *range(3, y.rank + 1)))
+        return y.reshape((batch, steps, *y.shape[1:])).transpose((0, 2, 1, *range(3, y.rank + 1)))
     _, taps_, strides, dilations, *_ = zip(*axes, strict=True)
     pad_list = [side for axis in axes for side in (axis.head, axis.tail)]
     return x.then("Conv2D", w, kernel_size=taps_, stride=strides, dilation=dilations, group=group, pad_list=pad_list)
@@ -130,7 +130,7 @@ def transposed_convolution(
 
     inputs, outputs, *kernel = w.shape
     w = sliced(w, dict.fromkeys(range(2, 2 + rank), slice(None, None, -1)))
-    w = transposed(w.reshape((group, inputs // group, outputs, math.prod(kernel))), (0, 2, 1, 3))
+    w = w.reshape((group, inputs // group, outputs, math.prod(kernel))).transpose((0, 2, 1, 3))
     plain = [_Axis(size, a.taps, 1, a.dilation, 0, 0) for size, a in zip(x.shape[2:], axes, strict=True)]
     return _biased(_convolved(x, w.reshape((group * outputs, inputs // group, *kernel)), plain, group), bias)
 
