@@ -1,5 +1,8 @@
 """A traced function means what it means in NumPy."""
 
+import collections
+import copy
+
 import numpy as np
 import pytest
 import scipy.special
@@ -68,7 +71,88 @@ def indexed_updates(x, i):
     return y
 
 
+def counters_follow_python(x, i):
+    def turn(k, x):
+        return k + 1, x * ((k > 0) * 0.5) + ((k > 0) + (k > 1)) - k**-1 + 2.0**-k + k**2 - ((k > 1) & True)
+
+    count, y = gkviz.while_loop(lambda k, x: k < 4, turn, 1, x)
+    return y, x * np.sqrt(count), x / np.maximum(count, 1), x * (count / 2), x * -(count > 1)
+
+
+Pair = collections.namedtuple("Pair", "first second")
+
+
+def structures_are_kept(x, i):
+    pair, cache, items = gkviz.function(lambda x, mask: (Pair(x + 1, {"b": i * 2}), mask, [x * 2]))(x, None)
+    state = gkviz.while_loop(
+        lambda s: s["k"] < 2, lambda s: {"k": s["k"] + 1, "y": (s["y"][0] * 2,)}, {"k": 0, "y": (x,)}
+    )
+    return pair.first if cache is None else -x, pair.second["b"], *items + [x * 3], state["y"][0]  # noqa: RUF005
+
+
+def copies_are_their_own(x, i):
+    old, kept = copy.copy(x), copy.deepcopy({"x": x})
+    total = np.zeros_like(x[0, 0])
+    alias = total
+    x *= 3
+    total += 1
+    grown = gkviz.while_loop(lambda k, y: k < 2, lambda k, y: (k + 1, y * 2), 0, x * 1)[1]
+    grown += 1
+    return old, kept["x"], alias, grown
+
+
+def types_are_seen(x, i):
+    answers = isinstance(x, np.ndarray), np.isscalar(x.sum()), np.isscalar(x), isinstance(x.sum(), np.float32)
+    assert f"{x.sum():.3f}"
+    return x[0, :4] * np.array(answers)
+
+
+def updates_anywhere(x, i):
+    y, z = x.copy(), x.reshape(2, 3, 4) * 1
+    y[:, i[1]] = x[:, 5]
+    y[i[2], 2:] = 0
+    y[:, [0, 3]] += x[:, :2]
+    y[1::2, i[4:]] = [7, 8]
+    y[..., x[0] > 0] = -9
+    y[np.array([True, False, False, True]), 1:3] = 4
+    z[i[:2], 1:, [3, 0]] = x[:2, :2]
+    z[:, i[:3], i[1:4]] = x[:2, :3]
+    x[:] = y[None]
+    return y, z
+
+
+def arrays_like_a_tensor(x, i):
+    counts = np.zeros((3, 4), "float32", like=x)
+    np.add.at(counts, i % 3, x.T)
+    np.add.at(counts, (slice(1, None), i % 2), 1)
+    table = np.asarray(np.arange(12.0).reshape(6, 2), like=x)
+    return counts, table[i], np.eye(6, like=x)[i], np.array([[x[0, 0], 1], [i[1], 2]], like=x), np.arange(3, like=x)
+
+
 FUNCTIONS = {
+    "counters": counters_follow_python,
+    "structures": structures_are_kept,
+    "copies": copies_are_their_own,
+    "type tests": types_are_seen,
+    "updates anywhere": updates_anywhere,
+    "like": arrays_like_a_tensor,
+    "plain indices": lambda x, i: (x[range(4), i[:4]], x[:, np.arange(6) > 2], x[np.eye(4, 6, dtype=bool)]),
+    "einsum": lambda x, i: (
+        np.einsum("ij,kj->ik", x, x, optimize=True),
+        np.einsum("...j,j", x, i),
+        np.einsum("ii", x[:, :4]),
+        np.einsum("ij->ji", x),
+        np.einsum("i,i,i->", i, i, i),
+        np.einsum("ij,kj", x > 0, x < 0),
+        np.inner(x, x[:2]),
+    ),
+    "numbers as arrays": lambda x, i: (np.dot(2.0, x), np.clip(0.5, x, x + 1), np.append(x, 1.0), (x > 0) ** 2),
+    "odds and ends": lambda x, i: (
+        np.nan_to_num(np.where(x > 1, np.inf, np.where(x < 0, np.nan, x)), nan=2, posinf=9),
+        np.tril(i),
+        np.column_stack([x.T, i]),
+        x.reshape(3, 8, order="C"),
+    ),
     "slice updates": slice_updates,
     "indexed updates": indexed_updates,
     "index arrays": lambda x, i: (
@@ -237,7 +321,16 @@ def update_a_part_in_a_loop(x):
         (lambda x: x if x.sum() > 0 else -x, "use np.where, gkviz.cond"),
         (lambda x: np.linalg.inv(x), "np.linalg.inv cannot be traced"),
         (lambda x: x.trace(), "trace cannot be traced"),
-        (lambda x: np.einsum("ij,jk", x, x), "write it with @"),
+        (lambda x: x.view("int32"), "view cannot be traced"),
+        (lambda x: setattr(x, "shape", (9,)), "x.reshape"),
+        (lambda x: np.eye(3)[x.argmax(0)], "like=x"),
+        (lambda x: np.einsum("ij,jk", x), "with these arguments"),
+        (lambda x: x[np.array([True, False])], "did not match"),
+        (lambda x: np.sum(x.astype("float16"), 0, out=x[0]), "out must be float16"),
+        (lambda x: np.add.reduce(x.astype("float16"), out=x[0]), "out must be float16"),
+        (lambda x: gkviz.while_loop(lambda k: k < 3, lambda k: k + 2**-k, 0), "write 2.0"),
+        (lambda x: gkviz.cond(x.any(), lambda: {"a": x, "b": -x}, lambda: {"b": x, "a": -x}), "the same types"),
+        (lambda x: gkviz.cond(x.any(), lambda: (x, None), lambda: (x, ())), "the same types"),
         (lambda x: np.asarray(x), "leave out np.asarray"),
         (lambda x: x[: x.argmax()], "ends of a slice"),
         (lambda x: x[3], "out of bounds"),
@@ -296,3 +389,29 @@ def test_random_inputs_see_through_branches():
 
 def test_inputs_never_share_a_name():
     assert list(gkviz.trace(lambda a, a_0: a[0] - a_0, (f32(1),), f32(1)).inputs) == ["a_0", "a_0_"]
+
+
+def test_a_numpy_scalar_is_an_input_that_cannot_change():
+    def step(x, row, rate):
+        x[row][0] = 5
+        rate *= 0.5
+        return x * rate
+
+    inputs = {"x": np.ones((2, 2), "float32"), "row": np.int64(1), "rate": np.float32(3)}
+    program, expected = gkviz.trace(step, **inputs), step(**copy.deepcopy(inputs))
+    assert program.written == {"x"}
+    assert_close(gkviz.compile(program).run(inputs)[0], expected)
+    assert program.with_shapes(x=(3, 2)).written == {"x"}
+
+
+def test_other_arguments_are_passed_as_they_are():
+    def function(weights, axis, mask, function):
+        return {"y": function(weights.first + weights.second["b"], axis=axis), "mask": mask}
+
+    weights = Pair(f32(2, 3), collections.OrderedDict(b=f32(3)))
+    program = gkviz.trace(function, weights, 0, None, function=np.sum)
+    assert list(program.inputs) == ["weights_first", "weights_second_b"]
+    assert [y.shape for y in gkviz.evaluate(program, program.random_inputs())] == [(3,)]
+    assert program.with_shapes((4, 5)).inputs["weights_second_b"] == f32(5)
+    with pytest.raises(gkviz.InputError, match="x needs a TensorType or an example array, not a tuple"):
+        gkviz.trace(lambda x: x, (2, 3))

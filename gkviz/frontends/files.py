@@ -70,7 +70,7 @@ def read(text: str, name: str) -> Program:
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` only once it is complete."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.tracing.graphs import Traced, call, fill, keep, unpack
+from gkviz.frontends.tracing.graphs import Traced, call, fill, keep, lifted, packed_type, unpack
 from gkviz.frontends.tracing.recorder import Recorder, active, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
+from gkviz.frontends.tracing.trees import leaves, outline
 from gkviz.ir import FUNCTION, TupleType
 
 
@@ -40,9 +41,9 @@ def _branches(
     recorder = active.get()
     assert recorder
     branches = [keep(recorder, body, {}, operands, {}) for body in bodies]
-    types = [recorder.editor.output(branch.function.id).type for branch in branches]
+    types = [outline(branch.result, lambda leaf: str(leaf.node.type)) for branch in branches]
     if len(set(types)) != 1:
-        raise refusal(f"every branch must give the same types, and these give {' and '.join(map(str, types))}")
+        raise refusal(f"every branch must give the same types, and these give {' and '.join(types)}")
     return recorder, branches
 
 
@@ -62,20 +63,17 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
         return finish(state)
 
     # As in MindSpore, a header chooses between the body, which calls the header again, and the exit.
-    start = [lift(value) for value in state]
-    types = tuple(value.node.type for value in start)
+    start = lifted(state)
     header = recorder.editor.function("while", {"is_while_header": 1})
 
-    def loop(*values: Tensor) -> Any:
+    def loop(*values: Any) -> Any:
         def turn() -> Any:
-            following = [lift(value) for value in advance(values)]
-            before, after = (", ".join(value.kind for value in group) for group in (start, following))
+            following = lifted(advance(values))
+            before, after = (outline(group, lambda leaf: leaf.kind) for group in (start, following))
             if before != after:
-                raise refusal(f"a loop's body must keep the types of its state, ({before}), and this gives ({after})")
-            again = recorder.call(
-                [header, *(x.node for x in following)], types[0] if len(state) == 1 else TupleType(types)
-            )
-            return unpack(recorder, again, ([value] for value in following))
+                raise refusal(f"a loop's body must keep the types of its state, {before}, and this gives {after}")
+            again = recorder.call([header, *(x.node for x in leaves(following))], packed_type(finish(start)))
+            return unpack(recorder, again, [finish(following)])
 
         def leave() -> Any:
             return finish(values)

@@ -8,8 +8,11 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from gkviz.frontends.tracing.graphs import call, fill, keep, name_of
 from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, active
+from gkviz.frontends.tracing.trees import leaves, mapped
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import ITEMSIZE
 from gkviz.program import Program
@@ -18,8 +21,11 @@ from gkviz.program.effects import order_as_created
 FLAGS = ("after_block", "core", "defer_inline", "force_inline", "inline_inside", "output_no_recompute", "stage", "stub")
 
 
-def trace(function: Callable[..., Any], *inputs: Any, **named_inputs: Any) -> Program:
-    """Record what a NumPy function does. Give a TensorType, or an example array, for each of its inputs."""
+def trace(function: Callable[..., Any], /, *inputs: Any, **named_inputs: Any) -> Program:
+    """Record what a NumPy function does. Give a TensorType, or an example array, for each of its inputs.
+
+    Any other argument, such as `axis=0`, is passed as it is.
+    """
     if not callable(function):
         raise InputError(f"trace takes a function, not a {type(function).__name__}")
     function = getattr(function, "traced", function)
@@ -27,7 +33,11 @@ def trace(function: Callable[..., Any], *inputs: Any, **named_inputs: Any) -> Pr
         bound = inspect.signature(function).bind(*inputs, **named_inputs)
     except (TypeError, ValueError) as error:
         raise InputError(f"the inputs do not fit {name_of(function)}: {error}") from None
-    bound.arguments = type(bound.arguments)(_without_data(dict(bound.arguments)))
+    bound.arguments = mapped(_without_data, bound.arguments)
+    given = list(leaves(bound.arguments))
+    if given and not any(isinstance(one, TensorType | np.generic) for one in given):
+        name, first = next(iter(bound.arguments.items()))
+        raise InputError(f"the input {name} needs a TensorType or an example array, not a {type(first).__name__}")
     return _trace(function, bound, {})
 
 
@@ -35,17 +45,16 @@ def _trace(function: Callable[..., Any], bound: inspect.BoundArguments, types: M
     """`types` overrides those of the examples."""
     recorder = Recorder()
     declared = iter(types.values())
+
+    def type_of(name: str, example: Any) -> TensorType | None:
+        type_ = TensorType.of(example) if isinstance(example, np.generic) else example
+        return next(declared, None) or _traceable(name, type_) if isinstance(type_, TensorType) else None
+
     editor = recorder.editor
     editor.entry = editor.function(name_of(function)).id
     token = active.set(recorder)
     try:
-        fill(
-            recorder,
-            editor.entry,
-            function,
-            copy.copy(bound),
-            lambda *given: next(declared, None) or _input_type(*given),
-        )
+        fill(recorder, editor.entry, function, copy.copy(bound), type_of)
     finally:
         active.reset(token)
     order_as_created(editor, [editor.entry, *(kept.id for kept in recorder.functions.values())])
@@ -73,18 +82,13 @@ def function(body: Callable[..., Any] | None = None, **flags: Any) -> Any:
     return wrapper
 
 
-def _without_data(example: Any) -> Any:
+def _without_data(_: str, example: Any) -> Any:
     """A program can be traced again, and should not keep the example arrays alive for that."""
-    if type(example) in (tuple, list):
-        return type(example)(map(_without_data, example))
-    if type(example) is dict:
-        return {key: _without_data(item) for key, item in example.items()}
-    return TensorType.of(example) if hasattr(example, "dtype") and hasattr(example, "shape") else example
+    is_array = hasattr(example, "dtype") and hasattr(example, "shape") and not isinstance(example, np.generic | type)
+    return TensorType.of(example) if is_array and not isinstance(example, TensorType) else example
 
 
-def _input_type(name: str, type_: Any) -> TensorType:
-    if not isinstance(type_, TensorType):
-        raise InputError(f"the input {name} needs a TensorType or an example array, not a {type(type_).__name__}")
+def _traceable(name: str, type_: TensorType) -> TensorType:
     if type_.dtype not in ITEMSIZE or not type_.static:
         raise InputError(
             f"the input {name} is a {type_}; it needs known sizes, and a dtype among {', '.join(ITEMSIZE)}"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
-from gkviz.ir import Attrs, Kind, Node, TensorType, TupleType
+from gkviz.frontends.tracing.trees import branches, mapped, rebuilt
+from gkviz.ir import Attrs, Kind, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import closures_of
 
 MAX_DEPTH = 50  # of kept functions inside each other
@@ -19,7 +20,7 @@ MAX_DEPTH = 50  # of kept functions inside each other
 class Traced(NamedTuple):
     function: Node
     arguments: list[Any]  # what its parameters stood for
-    results: list[Tensor]  # the tensors that it returned, flattened
+    result: Any  # what it returned, with a tensor for each leaf
 
 
 def name_of(function: Callable[..., Any]) -> str:
@@ -43,26 +44,23 @@ def fill(
     passed: dict[str, Any] = {}
 
     def declare(name: str, argument: Any) -> Any:
-        if type(argument) in (tuple, list):
-            return type(argument)(declare(f"{name}_{i}", item) for i, item in enumerate(argument))
-        if type(argument) is dict:
-            return {key: declare(f"{name}_{key}", item) for key, item in argument.items()}
         if (type_ := type_of(name, argument)) is None:
             return argument
         while name in passed:
             name += "_"
         passed[name] = argument
         param = Tensor(recorder, recorder.editor.parameters(graph, [(name, type_)])[0])
+        param.is_scalar = isinstance(argument, np.generic)
         return param.standing_for([argument]) if isinstance(argument, Tensor) else param
 
-    bound.arguments = type(bound.arguments)((name, declare(name, value)) for name, value in bound.arguments.items())
-    results: list[Tensor] = []
+    bound.arguments = {name: mapped(declare, value, name) for name, value in bound.arguments.items()}
     recorder.graphs.append(graph)
     try:
-        recorder.editor.set_output(graph, _pack(recorder, body(*bound.args, **bound.kwargs), results))
+        result = lifted(body(*bound.args, **bound.kwargs))
+        recorder.editor.set_output(graph, _pack(recorder, result))
     finally:
         recorder.graphs.pop()
-    return Traced(recorder.editor[graph], list(passed.values()), results)
+    return Traced(recorder.editor[graph], list(passed.values()), result)
 
 
 def keep(recorder: Recorder, body: Callable[..., Any], flags: Attrs, args: Sequence[Any], kwargs: Attrs) -> Traced:
@@ -92,25 +90,33 @@ def _fingerprint(recorder: Recorder, graph: int) -> Any:
 def call(recorder: Recorder, function: Node, targets: Sequence[Traced]) -> Any:
     """Call `function`, which is one of `targets` when the program runs."""
     arguments = [argument.node for argument in targets[0].arguments]
-    node = recorder.call([function, *arguments], recorder.editor.output(targets[0].function.id).type)
-    return unpack(recorder, node, zip(*(target.results for target in targets), strict=True))
+    node = recorder.call([function, *arguments], packed_type(targets[0].result))
+    return unpack(recorder, node, [target.result for target in targets])
 
 
-def _pack(recorder: Recorder, result: Any, leaves: list[Tensor]) -> Node:
-    if result is None or isinstance(result, tuple | list):
-        items = [_pack(recorder, item, leaves) for item in result or ()]
-        return recorder.host("MakeTuple", items, TupleType(tuple(item.type for item in items)))
-    if isinstance(result, dict):
-        raise refusal("a traced function returns a tensor or a tuple of them, not a dict")
-    leaves.append(lift(result))
-    node = leaves[-1].node
+def lifted(tree: Any) -> Any:
+    return mapped(lambda _, leaf: lift(leaf), tree)
+
+
+def packed_type(tree: Any) -> Type:
+    items = branches(tree)
+    return tree.node.type if items is None else TupleType(tuple(packed_type(item) for _, item in items))
+
+
+def _pack(recorder: Recorder, tree: Any) -> Node:
+    if (items := branches(tree)) is not None:
+        return recorder.host("MakeTuple", [_pack(recorder, item) for _, item in items], packed_type(tree))
+    node: Node = tree.node
     # A function that hands an input back hands back its present value.
     return recorder.op("Load", [node]) if node.kind is Kind.PARAMETER and len(recorder.graphs) > 1 else node
 
 
-def unpack(recorder: Recorder, node: Node, sources: Iterator[Sequence[Tensor]]) -> Any:
-    """A call's result as tensors. `sources` gives, for each in turn, the tensors that it may be."""
-    if not isinstance(node.type, TupleType):
-        return Tensor(recorder, node).standing_for(next(sources))
-    items = (recorder.host("TupleGetItem", [node, lift(i).node], item) for i, item in enumerate(node.type.items))
-    return tuple(unpack(recorder, item, sources) for item in items)
+def unpack(recorder: Recorder, node: Node, sources: Sequence[Any]) -> Any:
+    """A call's result, in the form of `sources`, which are the results that it may be."""
+    if branches(sources[0]) is None:
+        return Tensor(recorder, node).standing_for(sources)
+    items = []
+    for index, choices in enumerate(zip(*([item for _, item in branches(one) or ()] for one in sources), strict=True)):
+        item = recorder.host("TupleGetItem", [node, lift(index).node], packed_type(choices[0]))
+        items.append(unpack(recorder, item, choices))
+    return rebuilt(sources[0], items)

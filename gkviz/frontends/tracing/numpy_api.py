@@ -1,59 +1,19 @@
-"""Which ops NumPy's arithmetic, reductions and products are traced to."""
+"""Which ops NumPy's choices, reductions and products are traced to."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gkviz.frontends.tracing.numpy_shapes import moveaxis, take_along_axis
 from gkviz.frontends.tracing.recorder import refusal
-from gkviz.frontends.tracing.tensor import UFUNCS, Tensor, axes_of, lift, promoted, traces
+from gkviz.frontends.tracing.tensor import Tensor, axes_of, lift, promoted, traces
+from gkviz.frontends.tracing.ufuncs import matmul
 from gkviz.ir.types import FLOATS, widened
-from gkviz.ops import OPS
-from gkviz.ops.elementwise import Elementwise
-
-
-def _ufunc(op: str) -> Callable[..., Tensor]:
-    return lambda first, *others: first.then(op, *others)
-
-
-def _bitwise(on_booleans: str, on_integers: str) -> Callable[..., Tensor]:
-    return lambda first, *others: first.then(on_booleans if first.dtype == bool else on_integers, *others)
-
-
-def _matmul(a: Tensor, b: Tensor) -> Tensor:
-    return a.then("MatMul" if max(a.ndim, b.ndim) <= 2 else "BatchMatMul", b)
-
-
-def _reciprocal(x: Tensor) -> Tensor:
-    return x.then("Reciprocal").astype(x.dtype, copy=False)
-
-
-# An op whose NumPy meaning is a ufunc is what that ufunc traces to.
-UFUNCS.update(
-    {
-        op.numpy.__name__: _ufunc(op.name)
-        for op in OPS.values()
-        if isinstance(op, Elementwise) and op.numpy.__name__.isidentifier()
-    }
-)
-UFUNCS.update(
-    bitwise_and=_bitwise("LogicalAnd", "BitwiseAnd"),
-    bitwise_or=_bitwise("LogicalOr", "BitwiseOr"),
-    bitwise_xor=_bitwise("LogicalXor", "BitwiseXor"),
-    invert=_bitwise("LogicalNot", "Invert"),
-    fabs=_ufunc("Abs"),
-    expit=_ufunc("Sigmoid"),
-    exp2=lambda x: lift(2, x.dtype).then("Pow", x),
-    logaddexp=_ufunc("LogAddExp"),
-    positive=Tensor.copy,
-    reciprocal=_reciprocal,
-    matmul=_matmul,
-)
 
 
 def _reduce(op: str, a: Tensor, axis: Any = None, *, keepdims: bool = False) -> Tensor:
@@ -110,7 +70,7 @@ def _std(a: Tensor, axis: Any = None, dtype: Any = None, **settings: Any) -> Ten
 
 @traces(np.where)
 def _where(condition: Any, x: Any, y: Any) -> Tensor:
-    return lift(condition, bool).then("Select", *promoted([x, y]))
+    return lift(condition, bool).then("Select", *promoted([x, y])).as_array()
 
 
 @traces(np.clip)
@@ -120,21 +80,51 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
         limits = np.iinfo(lift(a).dtype)
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
-    raised = lift(a) if low is None else np.maximum(lift(a), low)
+    x = lift(a).as_array()
+    raised = x if low is None else np.maximum(x, low)
     return raised.copy() if high is None and low is None else raised if high is None else np.minimum(raised, high)
+
+
+@traces(np.nan_to_num)
+def _nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind != "f":
+        return x.copy()
+    limits, y = np.finfo(x.dtype), x
+    for is_special, given, usual in (
+        (x != x, nan, 0),
+        (x == np.inf, posinf, limits.max),
+        (x == -np.inf, neginf, limits.min),
+    ):
+        y = _where(is_special, lift(usual if given is None else given, x.dtype), y)
+    return y
+
+
+def _arrays(values: Sequence[Any]) -> list[Tensor]:
+    return promoted([lift(value).as_array() for value in values])
+
+
+@traces(np.einsum)
+def _einsum(subscripts: str, /, *operands: Any, optimize: Any = False) -> Tensor:
+    if not isinstance(subscripts, str):
+        raise refusal("np.einsum can be traced with its subscripts as a string")
+    first, *others = _arrays(operands)
+    probes = [np.zeros((1,) * x.ndim) for x in (first, *others)]
+    if np.shares_memory(np.einsum(subscripts, *probes), probes[0]):
+        return first.viewed("Einsum", equation=subscripts)
+    return first.then("Einsum", *others, equation=subscripts)
 
 
 @traces(np.dot)
 def _dot(a: Any, b: Any) -> Tensor:
-    left, right = promoted([a, b])
+    left, right = _arrays([a, b])
     if not (left.ndim and right.ndim):
         return left.then("Mul", right)
-    return _matmul(left, right) if right.ndim <= 2 else _tensordot(left, right, ([-1], [-2]))
+    return matmul(left, right) if right.ndim <= 2 else _tensordot(left, right, ([-1], [-2]))
 
 
 @traces(np.tensordot)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
-    left, right = promoted([a, b])
+    left, right = _arrays([a, b])
     inner_a, inner_b = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
     inner_a, inner_b = axes_of(left, inner_a), axes_of(right, inner_b)
     if (sizes := [left.shape[axis] for axis in inner_a]) != [right.shape[axis] for axis in inner_b]:
@@ -142,11 +132,12 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
     left, right = moveaxis(left, inner_a, range(-len(sizes), 0)), moveaxis(right, inner_b, range(len(sizes)))
     rows, columns = left.shape[: left.ndim - len(sizes)], right.shape[len(sizes) :]
     depth = math.prod(sizes)
-    return _matmul(left.reshape(math.prod(rows), depth), right.reshape(depth, math.prod(columns))).reshape(
+    return matmul(left.reshape(math.prod(rows), depth), right.reshape(depth, math.prod(columns))).reshape(
         rows + columns
     )
 
 
+traces(np.inner)(lambda a, b: _tensordot(a, b, ([-1], [-1])) if np.ndim(a) and np.ndim(b) else _dot(a, b))
 traces(np.outer)(lambda a, b: lift(a).reshape(-1, 1) * lift(b).reshape(-1))
 traces(np.round, np.around)(lambda a, decimals=0: a.then("Round", decimals=decimals))
 traces(np.ptp)(lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims))

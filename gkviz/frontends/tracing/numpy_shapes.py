@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gkviz.frontends.tracing.recorder import refusal
 from gkviz.frontends.tracing.tensor import Tensor, axes_of, lift, promoted, traces
+from gkviz.frontends.tracing.trees import leaves
 
 
 @traces(np.concatenate)
@@ -30,6 +31,8 @@ def _at_least(rank: int, array: Any) -> Tensor:
 
 traces(np.atleast_1d)(functools.partial(_at_least, 1))
 traces(np.atleast_2d)(functools.partial(_at_least, 2))
+traces(np.append)(lambda arr, values, axis=None: _concatenate([_asarray(arr), _asarray(values)], axis))
+traces(np.column_stack)(lambda tup: _concatenate([x if np.ndim(x) > 1 else lift(x).reshape(-1, 1) for x in tup], 1))
 traces(np.vstack)(lambda tup: _concatenate([_at_least(2, x) for x in tup]))
 traces(np.hstack)(lambda tup: _concatenate([_at_least(1, x) for x in tup], int(lift(tup[0]).ndim > 1)))
 
@@ -118,22 +121,42 @@ def moveaxis(a: Tensor, source: Any, destination: Any) -> Tensor:
 
 
 def _filled(a: Tensor, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
-    return lift(fill_value, dtype or a.dtype).then("BroadcastTo", shape=a.shape if shape is None else shape)
+    return lift(fill_value, dtype or a.dtype).then("BroadcastTo", shape=a.shape if shape is None else shape).as_array()
 
+
+def _triangle(op: str, m: Tensor, k: int = 0) -> Tensor:
+    return m.stretched(m.shape * 2 if m.ndim == 1 else m.shape).then(op, diagonal=k)
+
+
+def _made(maker: Callable[..., Any], *args: Any, **kwargs: Any) -> Tensor:
+    """With `like=x`, a new array is a tensor, which tensors can index and be written into."""
+    return lift(maker(*args, **kwargs))
+
+
+def _asarray(a: Any, dtype: Any = None) -> Tensor:
+    if isinstance(a, list | tuple) and any(isinstance(leaf, Tensor) for leaf in leaves(a)):
+        return lift(_stack([_asarray(item) for item in a]), dtype)
+    return lift(a, dtype).as_array()
+
+
+for _maker in (np.zeros, np.ones, np.empty, np.full, np.arange, np.eye, np.identity):
+    traces(_maker)(functools.partial(_made, np.zeros if _maker is np.empty else _maker))
+traces(np.asarray)(_asarray)
+traces(np.array)(lambda object, dtype=None: _asarray(object, dtype).copy())
 
 traces(np.full_like)(_filled)
 traces(np.zeros_like, np.empty_like)(lambda a, dtype=None, *, shape=None: _filled(a, 0, dtype, shape=shape))
 traces(np.ones_like)(lambda a, dtype=None, *, shape=None: _filled(a, 1, dtype, shape=shape))
-traces(np.tril)(lambda m, k=0: m.then("Tril", diagonal=k))
-traces(np.triu)(lambda m, k=0: m.then("Triu", diagonal=k))
+traces(np.tril)(functools.partial(_triangle, "Tril"))
+traces(np.triu)(functools.partial(_triangle, "Triu"))
 traces(np.reshape)(lambda a, shape: a.reshape(shape))
 traces(np.ravel)(lambda a: a.reshape(-1))
 traces(np.squeeze)(lambda a, axis=None: a.reshape(np.broadcast_to(0, a.shape).squeeze(axis).shape))
 traces(np.transpose)(lambda a, axes=None: a.transpose(axes))
-traces(np.broadcast_to)(lambda array, shape: array.view("BroadcastTo", shape=shape))
+traces(np.broadcast_to)(lambda array, shape: array.viewed("BroadcastTo", shape=shape))
 traces(np.tile)(lambda A, reps: A.then("Tile", multiples=reps))
 traces(np.astype)(Tensor.astype)
-traces(np.copy)(Tensor.copy)
+traces(np.copy)(lambda a: a.copy().as_array())
 traces(np.shape)(lambda a: a.shape)
 traces(np.size)(lambda a, axis=None: a.size if axis is None else a.shape[axis])
 traces(np.matrix_transpose)(lambda x: x.mT)

@@ -14,7 +14,7 @@ from gkviz.frontends.tracing.tensor import Tensor, lift, traces
 from gkviz.ops.views import per_axis, slice_settings
 
 
-def _items(key: Any) -> list[Any]:
+def _items(x: Tensor, key: Any) -> list[Any]:
     """Each is an int, a slice of ints, None, `...` or a tensor."""
 
     def item(given: Any) -> Any:
@@ -23,11 +23,18 @@ def _items(key: Any) -> list[Any]:
             if any(isinstance(end, Tensor) for end in ends):
                 raise refusal("the ends of a slice cannot be traced tensors; index with start + np.arange(length)")
             return slice(*(None if end is None else operator.index(end) for end in ends))
-        if isinstance(given, Tensor | list | tuple | np.ndarray | bool | np.bool_):
+        if isinstance(given, Tensor | list | tuple | range | np.ndarray | bool | np.bool_):
             return lift(given)
         return given if given is None or given is ... else operator.index(given)
 
-    return list(map(item, key if isinstance(key, tuple) else (key,)))
+    given = key if isinstance(key, tuple) else (key,)
+    if any(map(_is_plain_mask, given)):
+        np.broadcast_to(False, x.shape)[tuple(0 if isinstance(one, Tensor) else one for one in given)]  # or it raises
+    return [item(part) for one in given for part in (np.nonzero(one) if _is_plain_mask(one) else [one])]
+
+
+def _is_plain_mask(item: Any) -> bool:
+    return isinstance(item, list | np.ndarray) and not isinstance(item, Tensor) and np.asarray(item).dtype == bool
 
 
 def _is_whole(item: Any) -> bool:
@@ -51,32 +58,49 @@ def _coordinates(indices: Sequence[Any]) -> Tensor:
 
 @traces(operator.getitem)
 def _get(x: Tensor, key: Any) -> Tensor:
-    items = _items(key)
+    items = _items(x, key)
     if all(item is None or _is_whole(item) for item in items):
         result = x.then("Reshape", shape=np.broadcast_to(0, x.shape)[tuple(items)].shape)
     else:
-        result = x.then("StridedSlice", **slice_settings(items)) if _is_basic(items) else _gathered(x, items)
+        result = x.then("StridedSlice", **slice_settings(items)) if _is_basic(items) else _Fancy(x, items).gathered()
     # NumPy gives a scalar for one element, a copy if an array is in the index, and else a view.
     is_element = not result.ndim and not any(item is ... for item in items)
     is_view = not is_element and all(item.is_scalar for item in items if isinstance(item, Tensor))
     return result.as_part(x, items) if is_view else result
 
 
-def _gathered(x: Tensor, items: Sequence[Any]) -> Tensor:
-    """Beside an array, an int counts as one. Their axes stay in place if they are neighbours, and else go first."""
-    written = [position for position, item in enumerate(items) if isinstance(item, Tensor | int)]
-    indices, are_neighbours = [items[position] for position in written], written[-1] - written[0] < len(written)
-    spelled = per_axis([0 if isinstance(item, Tensor) else item for item in items], x.ndim)
-    axes = [axis for axis, item in enumerate(spelled) if isinstance(item, int)]
-    if not all(map(_is_whole, rest := [slice(None) if isinstance(item, int) else item for item in spelled])):
-        x = _get(x, tuple(rest))
-    coordinates = _coordinates(indices)
-    if len(axes) == 1:
-        return x.then("Gather", indices[0], axis=axes[0])
-    front = range(len(axes))
-    picked = (x if axes == list(front) else moveaxis(x, axes, front)).then("GatherNd", coordinates)
-    made = range(coordinates.ndim - 1)
-    return moveaxis(picked, made, [axes[0] + axis for axis in made]) if are_neighbours and axes[0] else picked
+class _Fancy:
+    """An index that has arrays. Beside one, an int counts as an array too."""
+
+    def __init__(self, x: Tensor, items: Sequence[Any]) -> None:
+        written = [position for position, item in enumerate(items) if isinstance(item, Tensor | int)]
+        spelled = per_axis([0 if isinstance(item, Tensor) else item for item in items], x.ndim)
+        self.indices = [items[position] for position in written]
+        self.coordinates = _coordinates(self.indices)
+        self.rest = tuple(slice(None) if isinstance(item, int) else item for item in spelled)
+        self.part = x if all(map(_is_whole, self.rest)) else _get(x, self.rest)
+        self.axes = [axis for axis, item in enumerate(spelled) if isinstance(item, int)]  # of the part
+        self.front, self.made = list(range(len(self.axes))), list(range(self.coordinates.ndim - 1))
+        # The arrays' axes stay in place if they are neighbours, and else go first.
+        start = self.axes[0] * (written[-1] - written[0] < len(written))
+        self.placed = [start + axis for axis in self.made]
+
+    def gathered(self) -> Tensor:
+        if len(self.axes) == 1:
+            return self.part.then("Gather", self.indices[0], axis=self.axes[0])
+        picked = _moved(self.part, self.axes, self.front).then("GatherNd", self.coordinates)
+        return _moved(picked, self.made, self.placed)
+
+    def scattered(self, op: str, value: Any) -> Tensor:
+        """The part, with `value` at the indexed places."""
+        target = _moved(self.part, self.axes, self.front)
+        picked = np.broadcast_to(0, self.coordinates.shape[:-1] + target.shape[len(self.axes) :])
+        updates = _fitted(value, target.dtype, np.moveaxis(picked, self.made, self.placed).shape)
+        return _moved(target.then(op, self.coordinates, _moved(updates, self.placed, self.made)), self.front, self.axes)
+
+
+def _moved(x: Tensor, source: list[int], destination: list[int]) -> Tensor:
+    return x if source == destination else moveaxis(x, source, destination)
 
 
 def _fitted(value: Any, dtype: Any, shape: tuple[int, ...]) -> Tensor:
@@ -89,27 +113,38 @@ def _fitted(value: Any, dtype: Any, shape: tuple[int, ...]) -> Tensor:
 
 @traces(operator.setitem)
 def _set(x: Tensor, key: Any, value: Any) -> None:
-    items = _items(key)
+    items = _items(x, key)
     if isinstance(value, Tensor) and value.is_part(x, items):
         return  # `x[key] += y` has already written through
     if all(map(_is_whole, items)):
-        x.update(lift(value, x.dtype))
-    elif not _is_basic(items):
-        x.update(_scattered(x, items, value))
-    else:
+        x.update(_fitted(value, x.dtype, x.shape) if np.ndim(value) > x.ndim else lift(value, x.dtype))
+    elif _is_basic(items):
         fitted = _fitted(value, x.dtype, np.broadcast_to(0, x.shape)[tuple(items)].shape)
         x.update(x.then("TensorCopySlices", fitted, **slice_settings(items)))
+    elif any(isinstance(item, Tensor) and item.dtype == bool for item in items):
+        x.update(_masked(x, items, value))
+    else:
+        _scatter("TensorScatterUpdate", x, items, value)
 
 
-def _scattered(x: Tensor, items: list[Any], value: Any) -> Tensor:
-    while _is_whole(items[-1]):
-        items.pop()
-    if not all(isinstance(item, Tensor | int) for item in items):
-        raise refusal("arrays must come first in the index of an update; transpose the tensor, or use np.where")
-    if len(items) == 1 and (mask := items[0]).dtype == bool:
-        if mask.shape != x.shape[: mask.ndim] or lift(value).size != 1:
-            raise refusal("a mask can only set its elements of a tensor to one number; use np.where")
-        return x.then("MaskedFill", mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)), _fitted(value, x.dtype, ()))
-    coordinates = _coordinates(items)
-    updates = _fitted(value, x.dtype, coordinates.shape[:-1] + x.shape[len(items) :])
-    return x.then("TensorScatterUpdate", coordinates, updates)
+def add_at(x: Any, key: Any, value: Any) -> None:
+    if not isinstance(x, Tensor) or _is_basic(items := _items(x, key)):
+        raise refusal("np.add.at can be traced on a tensor, such as np.zeros(n, like=x), at an array of indices")
+    _scatter("TensorScatterAdd", x, items, value)
+
+
+def _scatter(op: str, x: Tensor, items: list[Any], value: Any) -> None:
+    fancy = _Fancy(x, items)
+    _set(x, fancy.rest, fancy.scattered(op, value))
+
+
+def _masked(x: Tensor, items: list[Any], value: Any) -> Tensor:
+    mask, *others = (item for item in items if not _is_whole(item))
+    if not others and lift(value).size == 1:
+        key = [part for item in items for part in ([0] * mask.ndim if item is mask else [item])]
+        spelled = per_axis(key, x.ndim)
+        start = spelled.index(0) if mask.ndim else x.ndim
+        if len(spelled) == x.ndim and mask.shape == x.shape[start : start + mask.ndim]:
+            spread = mask.reshape(mask.shape + (1,) * (x.ndim - start - mask.ndim))
+            return x.then("MaskedFill", spread, _fitted(value, x.dtype, ()))
+    raise refusal("a mask can only set its elements of a tensor to one number; use np.where")

@@ -13,28 +13,27 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from gkviz.frontends.tracing.recorder import Recorder, active, refusal
-from gkviz.ir import Kind, Node
+from gkviz.ir import InputError, Kind, Node
 from gkviz.ir.types import ITEMSIZE, numpy_dtype
 
-# Filled by the modules that use `traces`. Ufuncs go by name, so that SciPy's need no import.
-UFUNCS: dict[str, Callable[..., Tensor]] = {}
-FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # filled by the modules that use `traces`
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _ADVICE = {
-    "np.einsum": "write it with @, np.tensordot, or a product and a sum",
     "np.median": "take the middle of np.sort",
     **dict.fromkeys(
         ["np.nonzero", "np.argwhere", "np.unique"], "its size depends on the data, so use a mask and np.where"
     ),
 }
-_REDUCING = {"add": np.sum, "multiply": np.prod, "maximum": np.max, "minimum": np.min}
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
+
+
+def _essential(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in kwargs.items() if not (key == "order" and value == "C")}
 
 
 def _checked(function: Function) -> Function:
@@ -43,6 +42,7 @@ def _checked(function: Function) -> Function:
 
     @functools.wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
+        kwargs = _essential(kwargs)
         try:
             signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -65,6 +65,10 @@ class _Cut(NamedTuple):
     key: list[Any]
 
 
+class _Missing(InputError, AttributeError):
+    """So that `hasattr` says no."""
+
+
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, recorder: Recorder, node: Node) -> None:
         self._recorder = recorder
@@ -85,6 +89,15 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def shape(self) -> tuple[int, ...]:
         return self._node.tensor.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise refusal("a traced tensor cannot change its shape in place; write x = x.reshape(...)")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` and `np.isscalar` see, so that a function takes the branch that it would on an array."""
+        return self.dtype.type if self.is_scalar else np.ndarray
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self._node.tensor.dtype)
@@ -99,26 +112,33 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def kind(self) -> str:
-        return f"Python {self._python_type.__name__}" if self.is_python else str(self._node.type)
+        return f"Python {self._python_type.__name__}" if self._python_type else str(self._node.type)
 
     @property
-    def _python_type(self) -> type:
-        return float if self.dtype.kind == "f" else int
+    def _python_type(self) -> type | None:
+        """Python's bools promote as NumPy's do."""
+        return {"f": float, "i": int}.get(self.dtype.kind) if self.is_python else None
 
     @property
     def promotes_as(self) -> Any:
         """What to give NumPy's promotion rules in its place."""
-        return self._python_type if self.is_python else self.dtype
+        return self._python_type or self.dtype
 
     def then(self, op: str, *others: Tensor, **attrs: Any) -> Tensor:
         result = Tensor(self._recorder, self._recorder.op(op, [x.node for x in (self, *others)], **attrs))
         result.is_scalar = not result.shape
         return result
 
-    def view(self, op: str, **attrs: Any) -> Tensor:
+    def viewed(self, op: str, **attrs: Any) -> Tensor:
         result = self.then(op, **attrs)
         result.is_scalar = False
         return result if self.is_scalar else result._share_with(self)
+
+    def as_array(self) -> Tensor:
+        """What `np.asarray` gives: a number becomes an array of its own, with a dtype that does not adapt."""
+        if not self.is_scalar:
+            return self
+        return Tensor(self._recorder, (self.copy() if self.node.kind is Kind.PARAMETER else self).node)
 
     def stretched(self, shape: tuple[int, ...]) -> Tensor:
         return self if self.shape == shape else self.then("BroadcastTo", shape=shape)
@@ -155,20 +175,30 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def astype(self, dtype: Any, copy: bool = True) -> Tensor:
         if self.dtype == (wanted := numpy_dtype(dtype)) and not self.is_python:
             return self.copy() if copy else self
-        return self.then("Cast", dst_type=wanted.name)
+        return self._converted("Cast", dst_type=wanted.name)
 
     @_checked
     def copy(self) -> Tensor:
-        return self.then("Load")
+        return self._converted("Load")
+
+    def _converted(self, op: str, **attrs: Any) -> Tensor:
+        result = self.then(op, **attrs)
+        result.is_scalar = self.is_scalar
+        return result
+
+    def __deepcopy__(self, memo: Any = None) -> Tensor:
+        return self if self.is_scalar else self.copy()
+
+    __copy__ = __deepcopy__
 
     @_checked
     def reshape(self, *shape: Any) -> Tensor:
-        return self.view("Reshape", shape=shape[0] if len(shape) == 1 else shape)
+        return self.viewed("Reshape", shape=shape[0] if len(shape) == 1 else shape)
 
     @_checked
     def transpose(self, *axes: Any) -> Tensor:
         perm = axes[0] if len(axes) == 1 else axes or None
-        return self.view("Transpose", perm=range(self.ndim)[::-1] if perm is None else perm)
+        return self.viewed("Transpose", perm=range(self.ndim)[::-1] if perm is None else perm)
 
     @_checked
     def flatten(self) -> Tensor:
@@ -181,9 +211,11 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return self // other, self % other
 
     def __pow__(self, other: Any) -> Any:
-        # NumPy's operator takes this shortcut, which differs from a power at -0.0 and -inf.
-        is_root = type(other) is float and other == 0.5 and self.dtype.kind == "f" and not self.is_scalar
-        return np.sqrt(self) if is_root else np.power(self, other)
+        # NumPy's operator takes two shortcuts that show: a root at -0.0 and -inf, and the dtype of a bool's square.
+        if type(other) is float and other == 0.5 and self.dtype.kind == "f" and not self.is_scalar:
+            return np.sqrt(self)
+        is_square = type(other) is int and other == 2 and self.dtype == bool and not self.is_scalar
+        return np.square(self) if is_square else np.power(self, other)
 
     T = property(transpose)
     mT = property(lambda self: np.swapaxes(self, -1, -2))
@@ -210,7 +242,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         parts = [other for member in self._sharing if (other := member()) is not None and other is not self]
         if not all(part._cut and part._node.graph == recorder.graphs[-1] for part in parts):
             raise refusal(
-                "this tensor shares its memory with a view, so it cannot be updated in place; write x = x + y"
+                "this tensor shares its memory with a view, or may with what a branch or a loop hands back, so it"
+                " cannot be updated in place; write x = x + y"
             )
         if node.kind is Kind.PARAMETER and node.graph == recorder.editor.entry:
             self.then("Assign", value)
@@ -223,26 +256,19 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
             assert part._cut
             part._node = part._cut.whole[tuple(part._cut.key)].node
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Tensor:
-        name, (out,) = ufunc.__name__, kwargs.pop("out", (None,))[:1]
-        if method == "reduce" and name in _REDUCING:
-            result: Tensor = _REDUCING[name](*inputs, **{"axis": 0, **kwargs})  # type: ignore[operator]
-        elif method == "__call__" and name in UFUNCS and kwargs.keys() <= {"dtype"}:
-            operands = [lift(x) if isinstance(x, Tensor) or type(x) not in (int, float) else x for x in inputs]
-            result = UFUNCS[name](*_resolved(ufunc, operands, kwargs.get("dtype")))
-            are_python = not kwargs and all(getattr(x, "is_python", True) for x in operands)
-            result.is_python = result.dtype.kind in "if" and are_python
-        else:
-            spelled = name if method == "__call__" else f"{name}.{method}"
-            raise _untraceable(f"{spelled}({', '.join(f'{key}=' for key in kwargs)})")
-        return _written(result, out)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return FUNCTIONS[np.ufunc](ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
         if function not in FUNCTIONS:
-            raise _untraceable(name)
-        given = {key: value for key, value in kwargs.items() if key != "out" and not (key == "order" and value == "C")}
-        return _written(_traced(name, FUNCTIONS[function], *args, **given), kwargs.get("out"))
+            raise untraceable(name)
+        out = (given := _essential(kwargs)).pop("out", None)
+        result = _traced(name, FUNCTIONS[function], *args, **given)
+        # A sum would be made in the dtype of `out`.
+        if isinstance(out, Tensor) and out.dtype != result.dtype and function is not np.clip:
+            raise refusal(f"{name} gives {result.dtype} here, so out must be {result.dtype} too; convert with astype")
+        return written(result, out)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -255,8 +281,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise refusal(
-            "a traced tensor has no value to convert; leave out np.asarray and float, index a plain array with"
-            " np.take, and make an array to write into with np.zeros_like"
+            "a traced tensor has no value to convert; leave out np.asarray and float, and make an array that a tensor"
+            " indexes or is written into with like=, as in np.asarray(table, like=x) and np.zeros(n, like=x)"
         )
 
     __float__ = __int__ = __index__ = __round__ = item = tolist = __array__
@@ -264,7 +290,10 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        raise _untraceable(f"the array attribute .{name}")
+        raise _Missing(str(untraceable(f"the array attribute .{name}")))
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
 
     def __repr__(self) -> str:
         return f"<traced {self._node.type}>"
@@ -278,7 +307,7 @@ def _traced(what: str, function: Callable[..., Any], /, *args: Any, **kwargs: An
         raise refusal(f"{what} cannot be traced with these arguments: {error}") from None
 
 
-def _written(result: Tensor, out: Any) -> Tensor:
+def written(result: Tensor, out: Any) -> Tensor:
     if out is None or getattr(out, "is_scalar", False):
         return result
     if not isinstance(out, Tensor):
@@ -289,7 +318,7 @@ def _written(result: Tensor, out: Any) -> Tensor:
     return out
 
 
-def _untraceable(what: str) -> Exception:
+def untraceable(what: str) -> Exception:
     advice = _ADVICE.get(what, "write it with arithmetic, reductions, np.where or np.take")
     return refusal(f"{what} cannot be traced; {advice}")
 
@@ -313,28 +342,6 @@ def lift(value: Any, dtype: Any = None) -> Tensor:
     return tensor
 
 
-def _resolved(ufunc: np.ufunc, operands: Sequence[Any], result: Any) -> list[Tensor]:
-    """The operands in the dtypes that NumPy itself would compute in. Python's numbers adapt to the rest."""
-    given = tuple(x.promotes_as if isinstance(x, Tensor) else type(x) for x in operands)
-    if all(isinstance(kind, type) for kind in given):
-        given = tuple(map(np.dtype, given))
-    try:
-        signature: Any = (*[None] * len(given), None if result is None else np.dtype(result))
-        dtypes = ufunc.resolve_dtypes((*given, None), signature=signature)[:-1]
-    except TypeError as error:
-        raise refusal(str(error)) from None
-    if ufunc in _COMPARISONS and dtypes[0].kind in "iu":  # NumPy compares integers by value, whatever their dtypes
-        limits = np.iinfo(dtypes[0])
-        if any(
-            kind is int and not (type(x) is int and limits.min <= x <= limits.max)
-            for x, kind in zip(operands, given, strict=True)
-        ):
-            dtypes = tuple(np.dtype("uint64" if kind == np.dtype("uint64") else "int64") for kind in given)
-        if dtypes[0] != dtypes[1]:
-            raise refusal("uint64 cannot be compared with a signed integer here; convert one of them with astype")
-    return [lift(x, dtype) for x, dtype in zip(operands, dtypes, strict=True)]
-
-
 def axes_of(x: Tensor, axis: Any) -> tuple[int, ...]:
     try:
         return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
@@ -345,6 +352,6 @@ def axes_of(x: Tensor, axis: Any) -> tuple[int, ...]:
 def promoted(values: Sequence[Any]) -> list[Tensor]:
     operands = [value if type(value) in (int, float) else lift(value) for value in values]
     dtype = np.result_type(
-        *((x.promotes_as() if x.is_python else x.dtype) if isinstance(x, Tensor) else x for x in operands)
+        *(x if not isinstance(x, Tensor) else kind() if (kind := x._python_type) else x.dtype for x in operands)
     )
     return [lift(operand, dtype) for operand in operands]
