@@ -10,7 +10,7 @@ import scipy.special
 import gkviz
 from gkviz.ir.types import FLOATS, ITEMSIZE
 from gkviz.ops import OPS
-from gkviz.ops.elementwise import ARITHMETIC, BITS, COMPARISON, LOGIC, Elementwise
+from gkviz.ops.elementwise import ARITHMETIC, BITS, COMPARISON, LOGIC, Elementwise, _maths
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import assert_close, f32, in_one_area
 
@@ -183,6 +183,8 @@ def test_one_definition_makes_an_elementwise_op(device, monkeypatch):
     monkeypatch.setattr("gkviz.ops.table._SPELLINGS", dict(gkviz.ops.table._SPELLINGS))
     monkeypatch.setitem(OPS, "Cube", None)  # taken out afterwards
     Elementwise(name="Cube", numpy=lambda x: x * x * x, formula=lambda x: x * x * x, work=2)
-    compilation = gkviz.compile(gkviz.trace(lambda x: x.then("Cube").sum(1), f32(9, 40)))
+    monkeypatch.setitem(OPS, "Cbrt", None)
+    _maths("Cbrt", np.cbrt, "cbrt")
+    compilation = gkviz.compile(gkviz.trace(lambda x: x.then("Cube").then("Cbrt").sum(1), f32(9, 40)))
     assert compilation.cost.launches == 1
     assert gkviz.check(compilation, device=device)

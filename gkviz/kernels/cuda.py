@@ -15,6 +15,7 @@ from gkviz.kernels.loops import Let, Routine
 # Without this, the compiler would fuse one op's multiply with another's add, and change the result.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 MAX_SHORT = 16  # statements
+LONG_OPS = {"Sin", "Cos", "Tan"}  # each brings a long routine for large arguments
 
 
 class CudaSource(NamedTuple):
@@ -41,7 +42,8 @@ def print_cuda(routine: Routine) -> CudaSource:
     )
     comment(summary)
     # The compiler spills a few registers to fit more blocks on a multiprocessor, unless it is told that one will do.
-    is_long = sum(isinstance(s, Let) for nest in routine.nests for s in nest.statements()) > MAX_SHORT
+    steps = [s.op.op for nest in routine.nests for s in nest.statements() if isinstance(s, Let)]
+    is_long = len(steps) > MAX_SHORT or not LONG_OPS.isdisjoint(steps)
     bounds = f"{block}, 1" if is_long else block
     out.add(f'extern "C" __global__ void __launch_bounds__({bounds}) {routine.name}(')
     for buffer in routine.buffers:

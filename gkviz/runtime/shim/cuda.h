@@ -35,12 +35,14 @@ inline float __int_as_float(int bits) { return reinterpreted<float>(bits); }
 inline double __longlong_as_double(long long bits) { return reinterpreted<double>(bits); }
 inline long long __double_as_longlong(double value) { return reinterpreted<long long>(value); }
 
-// Declared by hand: <cmath> would take longer to compile than any kernel.
+// C's functions of one or two floats, declared by hand: <cmath> would take longer to compile than any kernel.
 #define UNARY(name) extern "C" float name##f(float) noexcept; extern "C" double name(double) noexcept;
 #define BINARY(name) extern "C" float name##f(float, float) noexcept; extern "C" double name(double, double) noexcept;
 UNARY(sqrt) UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(exp) UNARY(expm1) UNARY(log)
 UNARY(log1p) UNARY(erf) UNARY(erfc) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(sinh) UNARY(cosh) UNARY(tanh)
 UNARY(asin) UNARY(acos) UNARY(atan) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-BINARY(pow) BINARY(fmod) BINARY(atan2) BINARY(copysign)
+UNARY(cbrt) UNARY(exp2) UNARY(log2) UNARY(log10) UNARY(logb) UNARY(lgamma) UNARY(tgamma) UNARY(round) UNARY(nearbyint)
+BINARY(pow) BINARY(fmod) BINARY(atan2) BINARY(copysign) BINARY(hypot) BINARY(nextafter) BINARY(remainder)
+BINARY(fdim) BINARY(fmax) BINARY(fmin)
 #undef UNARY
 #undef BINARY
