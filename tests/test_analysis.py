@@ -141,7 +141,20 @@ def test_a_sweep_keeps_the_rest_when_one_point_fails(rules, capsys):
     assert [line[0].get_xdata().tolist() for line in lines] == [[128, 40960]] * 2
     assert gkviz.plot_times(table).axes[0].get_yticklabels()[0].get_text() == f"mindspore {SHAPES[0]}"
     with pytest.raises(gkviz.InputError, match="column of numbers"):
-        gkviz.plot_sweep(table, x="shape")
+        gkviz.plot_sweep(table, x="planner")
+    fastest = table.dropna(subset="time_us").groupby("point").time_us.idxmin()
+    assert list(table.index[table.best]) == list(fastest)
+
+
+def test_a_sweep_takes_edited_plans_and_tells_shapes_of_one_size_apart(rules):
+    mine = rules.merge("ReduceSum_1", "RealDiv_1")
+    contenders = {"rules": rules, "mine": mine, "plan": mine.plan}
+    table = gkviz.sweep(rules.program, [(8, 64), (16, 32)], contenders, cache="warm")
+    assert table.launches.tolist() == [3, 2, 2] * 2
+    assert table.correct.all()
+    assert [label.get_text() for label in gkviz.plot_sweep(table).axes[0].get_xticklabels()] == ["(8, 64)", "(16, 32)"]
+    with pytest.raises(gkviz.InputError, match="no planner 'fast'"):
+        gkviz.sweep(rules.program, SHAPES, {"mine": "fast"})
 
 
 def test_a_sweep_drops_no_planner_for_sharing_a_name(rules):

@@ -7,15 +7,18 @@ import platform
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future, as_completed
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gkviz.analysis.comparing import COLUMNS as COMPARED
 from gkviz.analysis.comparing import compare
-from gkviz.compilation import compile
+from gkviz.compilation import Compilation, compile
 from gkviz.compilation.tables import frame
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
+from gkviz.planning import Plan, Planner
+from gkviz.planning.edits import Edited
 from gkviz.planning.registry import PlannerLike, make_planner
+from gkviz.planning.simple import Given
 from gkviz.program import Program
 from gkviz.runtime.devices import DEVICES
 from gkviz.runtime.timing import check_cache
@@ -23,17 +26,18 @@ from gkviz.runtime.timing import check_cache
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["point", "shape", "elements", "planner", *COMPARED[1:], "worker"]
+COLUMNS = ["point", "shape", "elements", "planner", "best", *COMPARED[1:], "worker"]
 
 _ONE_AT_A_TIME = threading.Lock()  # two timings in one process would disturb each other
 
+Contender: TypeAlias = PlannerLike | Compilation
 Rows = list[dict[str, Any]]
 
 
 def sweep(
     program: Program | Callable[[Any], Program],
     shapes: Iterable[Any],
-    planners: Sequence[PlannerLike] | Mapping[str, PlannerLike] = ("unfused", "mindspore", "traffic"),
+    planners: Sequence[Contender] | Mapping[str, Contender] = ("unfused", "mindspore", "traffic"),
     device: str = "auto",
     threads: int | None = None,
     cache: str = "cold",
@@ -54,7 +58,7 @@ def sweep(
     check_cache(cache)
     if not isinstance(shapes, Iterable):
         raise InputError(f"sweep takes a list of shapes, not a {type(shapes).__name__}")
-    planners = planners if isinstance(planners, Mapping) else _by_name(planners)
+    named = _by_name(planners)
     settings = {"device": device, "threads": threads, "cache": cache, "check": check}
     make = program.with_shapes if isinstance(program, Program) else program
     points, found = list(shapes), dict[int, Rows]()
@@ -67,15 +71,15 @@ def sweep(
             try:
                 found[number] = work()
             except Exception as error:  # the function is the user's, and a worker may die
-                found[number] = [{"planner": name, "problem": _told(error)} for name in planners]
+                found[number] = [{"planner": name, "problem": _told(error)} for name in named]
             bar.update()
 
         def start(number: int) -> Rows:
             sized = make(points[number])
             sizes[number] = max((t.size for name, t in sized.inputs.items() if name not in sized.defaults), default=0)
             if executor is None:
-                return measure_point(sized, planners, settings)
-            waiting[executor.submit(measure_point, sized, planners, settings)] = number
+                return measure_point(sized, named, settings)
+            waiting[executor.submit(measure_point, sized, named, settings)] = number
             bar.update(-1)
             return []
 
@@ -87,28 +91,41 @@ def sweep(
         except KeyboardInterrupt:  # what has been measured is kept
             for future in waiting:
                 future.cancel()
-    unfinished = [{"planner": name, "problem": "the sweep was interrupted"} for name in planners]
+    unfinished = [{"planner": name, "problem": "the sweep was interrupted"} for name in named]
     rows = (
-        {"point": number, "shape": point, "elements": sizes.get(number)} | row
+        {"point": number, "shape": point, "elements": sizes.get(number), "best": False} | row
         for number, point in enumerate(points)
         for row in found.get(number) or unfinished
     )
     return frame(rows, COLUMNS)
 
 
-def _by_name(planners: Sequence[PlannerLike]) -> dict[str, PlannerLike]:
-    listed = [planners] if isinstance(planners, str) else list(planners)
-    names = [make_planner(one).name for one in listed]
+def _by_name(contenders: Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Planner]:
+    if isinstance(contenders, Mapping):
+        return {name: _planner(one) for name, one in contenders.items()}
+    listed = list(map(_planner, [contenders] if isinstance(contenders, str) else contenders))
+    names = [one.name for one in listed]
     for name in (name for name in names if names.count(name) > 1):
         raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
     return dict(zip(names, listed, strict=True))
 
 
-def measure_point(program: Program, planners: Mapping[str, PlannerLike], settings: Mapping[str, Any]) -> Rows:
+def _planner(contender: Contender) -> Planner:
+    """A compilation stands for its planner with its flags or, if its plan was made by hand, for its areas."""
+    if isinstance(contender, Compilation) and isinstance(contender.planner, Edited | Given):
+        return Given(Plan(contender.plan.areas), contender.planner.name)
+    if isinstance(contender, Plan):
+        return Given(Plan(contender.areas))
+    return contender.planner if isinstance(contender, Compilation) else make_planner(contender)
+
+
+def measure_point(program: Program, planners: Mapping[str, Planner], settings: Mapping[str, Any]) -> Rows:
     """The planners of one shape are timed together, on one worker, so that they can be compared."""
     with _ONE_AT_A_TIME:
         table = compare({name: compile(program, one) for name, one in planners.items()}, **settings)
     table = table.rename(columns={"plan": "planner"}).assign(worker=f"{platform.node()}:{os.getpid()}")
+    times = table["time_us"].where(table["correct"].ne(False))
+    table["best"] = times == times.min()
     return table.to_dict("records")  # type: ignore[return-value]
 
 

@@ -75,19 +75,30 @@ def plot_roofline(tables: Tables) -> Figure:
     return figure
 
 
-def plot_sweep(table: pd.DataFrame, x: str = "elements") -> Figure:
-    """Time against size, with a line for each planner on each device."""
-    named = _measured(table, "time_us", "planner", x)
-    if not pd.api.types.is_numeric_dtype(named[""][x]):
-        raise InputError(f"x is the name of a column of numbers, and {x!r} holds none")
+def plot_sweep(table: pd.DataFrame, x: str | None = None) -> Figure:
+    """Time against `x`, with a line for each planner on each device.
+
+    `x` is "shape" or a column of numbers. By default it is "elements", unless two shapes have as many.
+    """
+    named = _measured(table, "time_us", "planner", *([x] if x else ["elements", "shape"]))
+    timed = named[""].assign(shape=named[""].get("shape", pd.Series()).map(str))
+    x = x or ("elements" if timed["elements"].nunique() == timed["shape"].nunique() else "shape")
+    shapes = {shape: place for place, shape in enumerate(timed["shape"].unique())} if x == "shape" else {}
+    if not shapes and not pd.api.types.is_numeric_dtype(timed[x]):
+        raise InputError(f"x is 'shape' or the name of a column of numbers, and {x!r} holds none")
+    timed["place"] = timed["shape"].map(shapes) if shapes else timed[x]
     figure, axes = _axes(named, "Time against size")
-    many = named[""]["device"].nunique() > 1
-    for number, ((planner, device), rows) in enumerate(named[""].groupby(["planner", "device"], sort=False)):
-        rows = rows.sort_values(x)
+    many = timed["device"].nunique() > 1
+    for number, ((planner, device), rows) in enumerate(timed.groupby(["planner", "device"], sort=False)):
+        rows = rows.sort_values("place")
         label = _plain(planner) + f" on {_plain(device)}" * many
         style: dict[str, Any] = {"color": HUES[number % 6], "marker": MARKERS[number % 6], "label": label}
-        axes.errorbar(rows[x], rows["time_us"] / 1e6, rows["spread_us"] / 2e6, **style)
-    axes.set(xscale="log", yscale="log", xlabel="elements of the largest input" if x == "elements" else _plain(x))
+        axes.errorbar(rows["place"], rows["time_us"] / 1e6, rows["spread_us"] / 2e6, **style)
+    if shapes:
+        axes.set_xticks(range(len(shapes)), list(map(_plain, shapes)), rotation=30, ha="right")
+    else:
+        axes.set(xscale="log", xlabel="elements of the largest input" if x == "elements" else _plain(x))
+    axes.set_yscale("log")
     axes.yaxis.set_major_formatter(EngFormatter("s"))
     axes.legend(frameon=False)
     return figure
