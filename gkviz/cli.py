@@ -20,6 +20,7 @@ from gkviz.compilation.usual import open_source, usual_stage
 from gkviz.frontends.files import parse_sizes
 from gkviz.frontends.folders import Folder
 from gkviz.ir.words import listing, size
+from gkviz.planning.recorded import holds_split
 from gkviz.planning.registry import DEFAULT_PLANNER, PLANNERS
 from gkviz.runtime.devices import DEVICES, get_device
 from gkviz.runtime.timing import CACHES
@@ -145,6 +146,8 @@ def _plan(options: argparse.Namespace) -> None:
     compilation = _compile(options)
     notes = [d.sentence for d in compilation.split.decisions if d.outcome in ("refused", "differs")]
     notes = [str(compilation.why_not(*options.why_not))] if options.why_not else notes
+    if not (options.planner or options.plan) and holds_split(compilation.program):
+        notes.append("The file holds a split of MindSpore's own; --planner recorded shows that.")
     if options.save:
         compilation.plan.save(options.save)
     _report(options.format, _title(compilation), {"kernels": compilation.kernels}, notes)

@@ -78,3 +78,10 @@ def test_a_folder_names_the_file_that_stands_for_it(capsys):
 def test_a_size_that_cannot_apply_is_refused(size, cause, capsys):
     assert main(["plan", "softmax", "--size", size]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_saving_over_a_folder_is_a_plain_error(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["plan", "softmax", "--save", "."]) == 1
+    assert capsys.readouterr().err.startswith("gkviz: cannot write .")
+    assert not list(tmp_path.iterdir())

@@ -84,7 +84,10 @@ def diamond():
 @pytest.mark.parametrize(
     ("areas", "message"),
     [
-        ([["Exp_1", "Add_1"], ["Neg_1"]], "cycle: Add_1 needs Neg_1; Neg_1 needs Exp_1"),
+        (
+            [["Exp_1", "Add_1"], ["Neg_1"]],
+            "cycle: Add_1 needs Neg_1; Neg_1 needs Exp_1; Add_1 shares an area with Exp_1",
+        ),
         ([["Exp_1", "Add_1"]], "no area for Neg_1"),
         ([["Exp_1", "Neg_1", "Add_1", "Tanh_1"]], "names Tanh_1"),
         ([["Exp_1", "Neg_1"], ["Neg_1", "Add_1"]], "places Neg_1 more than once"),
@@ -115,7 +118,7 @@ def test_a_basic_area_goes_back_to_the_main_graph(diamond):
 
 def test_an_edit_reruns_only_the_splitter_and_what_follows(diamond):
     edited = diamond.with_planner("unfused")
-    assert [a is b for a, b in zip(diamond.history, edited.history, strict=True)] == [True] * 8 + [False] * 2
+    assert [a is b for a, b in zip(diamond.history, edited.history, strict=True)] == [True] * 9 + [False] * 2
     assert edited.plan.home.keys() == diamond.plan.home.keys()
 
 

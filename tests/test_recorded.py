@@ -69,3 +69,11 @@ def test_only_a_dump_holds_a_split(tmp_path):
     assert {frozenset(area.ops) for area in gkviz.compile(saved, "recorded").plan.areas} == {
         frozenset(area.ops) for area in traced.plan.areas
     }
+
+
+def test_why_not_says_which_op_no_kernel_of_the_file_holds():
+    compilation = gkviz.explore(corpus("ir/2.10.0/layernorm")).compilation
+    assert compilation.why_not("Sqrt_1", "RealDiv_1").reason.startswith("The file has RealDiv_1 outside every kernel")
+    assert list(compilation.areas.index) == sorted(compilation.areas.index)
+    split = gkviz.compile(gkviz.sample("split_layernorm"), "mindspore")
+    assert split.why_not("ReduceSum_2", "Mul_4").reason.endswith("The file's kernels count as clusters.")

@@ -107,12 +107,6 @@ def sheet(module: Module, function: Node, groups: Mapping[str, int], collapsed: 
     return replace(known[key], boxes={key: box._replace(group=groups.get(box.name, 0)) for key, box in boxes})
 
 
-def _title(kernel: Node) -> str:
-    """In a dump, a kernel's function is named by a number."""
-    label = str(kernel.attrs["graph_kernel"])
-    return clipped(kernel.name if label in kernel.name else label)
-
-
 def collapsed_sheet(module: Module, function: Node) -> Sheet:
     title = count(len(module.members[function.id]), "node")
     return Sheet(function, {function.id: Box(function, f"@{function.name}", "collapsed", title, "", 0, function.name)})
@@ -142,7 +136,9 @@ class _SheetBuilder:
         kernel = self.module[call.inputs[0]]
         ops = sum(op.kind is Kind.APPLY and op.op not in HOST for op in self.module.members[kernel.id])
         self._add(call, 0)
-        self.sheet.boxes[call.id] = Box(call, call.name, "collapsed", _title(kernel), count(ops, "op"), 0, kernel.name)
+        self.sheet.boxes[call.id] = Box(
+            call, call.name, "collapsed", clipped(kernel.kernel_name), count(ops, "op"), 0, kernel.name
+        )
 
     def _is_folded(self, node: Node) -> bool:
         if node.kind is Kind.PARAMETER:
@@ -164,7 +160,7 @@ class _SheetBuilder:
             self._add(op._replace(after=op.after + call.after) if op is ops[0] else op, kernel)
         self.stands_for[call.id] = [result.id for result in results] or [op.id for op in ops[-1:]]
         outputs = f" · {count(len(results), 'output')}" * (len(results) != 1)
-        self.sheet.frames[kernel] = Frame(module[kernel].name, _title(module[kernel]) + outputs)
+        self.sheet.frames[kernel] = Frame(module[kernel].name, clipped(module[kernel].kernel_name) + outputs)
 
     def _sources(self, node_id: int, item: int | None = None) -> Iterator[int]:
         if node_id not in self.stands_for:

@@ -68,6 +68,12 @@ class Node(NamedTuple):
         return self.is_function and "graph_kernel" in self.attrs
 
     @property
+    def kernel_name(self) -> str:
+        """What a kernel goes by. In a dump, its function's own name is only a number."""
+        label = str(self.attrs["graph_kernel"])
+        return self.name if label in self.name else label
+
+    @property
     def label(self) -> str:
         """The name, with the operator where the name does not show it."""
         return self.name if self.op in self.name else f"{self.op} {self.name}"

@@ -29,10 +29,8 @@ def eliminate(editor: Editor) -> None:
         for call_id in reversed(calls):
             call = editor.nodes.get(call_id)
             if call and editor.output(call.inputs[0]).op == "MakeTuple" and (sentence := step(editor, call)):
-                kernel = editor[call.inputs[0]].name
-                editor.record(
-                    NAME, [call.name, kernel], step.__name__.strip("_").replace("_", " "), f"{kernel}: {sentence}."
-                )
+                kernel, outcome = editor[call.inputs[0]], step.__name__.strip("_").replace("_", " ")
+                editor.record(NAME, [call.name, kernel.name], outcome, f"{kernel.kernel_name}: {sentence}.")
 
 
 def _readers(editor: Editor, call: Node) -> list[Node]:

@@ -75,8 +75,8 @@ def _open_clusters(editor: Editor) -> OpGraph:
             editor.set_after(node.id, ())
             gained = inline(editor, editor[node.id], move=len(module.readers[kernel.id]) == 1)
             gained.sort(key=lambda op: rank.get(op, rank.get(editor[op].origin, 0)))
-            label = str(kernel.attrs["graph_kernel"])  # in a dump, the function's own name is only a number
-            opened.append((kernel.name if label in kernel.name else editor.unique(label), gained))
+            name = kernel.kernel_name
+            opened.append((name if name == kernel.name else editor.unique(name), gained))
             sequence += gained
 
     effects = Effects(editor.snapshot())

@@ -28,7 +28,9 @@ def running_order(graph: OpGraph, plan: Plan) -> list[int]:
         return [index[at] for at in topological_order(needs) if at in index]
     except CycleError as error:
         steps = [links[pair] for pair in zip(error.cycle, error.cycle[1:] + error.cycle[:1], strict=True)]
-        refusal = CyclicPlan(f"the areas form a cycle: {'; '.join(f'{b} needs {a}' for a, b in steps)}")
+        ends = ((b, a) for (_, b), (a, _) in zip(steps, steps[1:] + steps[:1], strict=True) if a != b)
+        shared = "".join(f"; {a} shares an area with {b}" for a, b in ends)
+        refusal = CyclicPlan(f"the areas form a cycle: {'; '.join(f'{b} needs {a}' for a, b in steps)}{shared}")
         refusal.areas = [index[at] for at in error.cycle if at in index]
         refusal.passes_host = len(refusal.areas) < len(error.cycle)
         refusal.cycle = tuple(dict.fromkeys(name for step in steps for name in step))

@@ -62,7 +62,8 @@ def edited(pricer: Pricer, proposal: Proposal, edit: Edit) -> Proposal:
     changes = [Regroup("detach", tuple(op for area in made for op in area.ops))]
     for area in made:
         changes += (Regroup("merge", area.ops), Regroup("copy", area.ops[:1] + area.recomputed))
-    decision = Decision(NAME, edit.ops, edit.action.__name__, sentence, prediction(before, after), tuple(changes))
+    outcome = "unchanged" if new == old else edit.action.__name__
+    decision = Decision(NAME, edit.ops, outcome, sentence, prediction(before, after), tuple(changes))
     return Proposal(new, (*proposal.decisions, decision))
 
 

@@ -21,7 +21,7 @@ def holds_split(program: Program) -> bool:
     """Whether a program is a dump that has fused kernels. A composite JSON is one cluster, which awaits its split."""
     module = program.module
     ops = (op for function in module.functions if function.is_kernel for op in module.members[function.id])
-    return any(_came_fused(op) and op.written and op.written.entry is None for op in ops)
+    return any(came_fused(op) and op.written and op.written.entry is None for op in ops)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Recorded:
     name = "recorded"
 
     def propose(self, graph: OpGraph) -> Proposal:
-        kernels = [cluster for cluster in graph.clusters if any(map(_came_fused, cluster.ops))]
+        kernels = [cluster for cluster in graph.clusters if any(map(came_fused, cluster.ops))]
         fused = {op.name for kernel in kernels for op in kernel.ops}
         areas, decisions = [], []
         for kernel in kernels:
@@ -50,6 +50,8 @@ class Recorded:
                     f"The file has one op where gkviz has {len(ops)}, so they stay together: {listing(areas[-1].ops)}."
                 )
             decisions.append(self._decision(areas[-1], sentence))
+        position = {name: index for index, name in enumerate(graph.ops)}
+        areas.sort(key=lambda area: position[area.ops[0]])  # so that their numbers follow the flow
         return Proposal(without_cycles(graph, areas, self.name, decisions), tuple(decisions))
 
     def _decision(self, area: Area, sentence: str) -> Decision:
@@ -58,7 +60,7 @@ class Recorded:
         return Decision(self.name, area.ops, "merged", sentence, changes=(Regroup("merge", area.ops),))
 
 
-def _came_fused(op: Node) -> bool:
+def came_fused(op: Node) -> bool:
     """By the time that a planner sees them, gkviz's own clusters look like the file's. Their ops do not."""
     return is_from_json(op) or bool(kernel_of(op))
 

@@ -19,6 +19,7 @@ from gkviz.planning.costs import Cost, Pricer, change_in_words
 from gkviz.planning.mindspore import MindSpore
 from gkviz.planning.plan import Plan
 from gkviz.planning.planner import Cluster, OpGraph, Planner, Proposal
+from gkviz.planning.recorded import came_fused
 
 _SILENT = {
     "unfused": "The unfused planner never merges.",
@@ -82,13 +83,7 @@ def _reason(
             return f"The {planner.base.name} planner put them in one area, and an edit parted them.", ()
         return _reason(graph, planner.base, planned, a, b, path)
     if planner.name == "recorded":
-        whole = OpGraph(graph.module, tuple(Cluster(ops[0].name, tuple(ops)) for ops in fusible_clusters(graph.module)))
-        modelled = MindSpore().propose(whole)
-        said = "A dump records no reasons, and other MindSpore versions and devices use other rules."
-        if modelled.plan.home[a] == modelled.plan.home[b]:
-            return f"{said} Given them in one cluster, the 1.5.1 GPU model would have merged them.", ()
-        reason, checks = _reason(whole, MindSpore(), modelled, a, b, path)
-        return f"{said} By the 1.5.1 GPU model: {reason}", checks
+        return _modelled_reason(graph, a, b, path)
 
     copied = [f"{x} is recomputed in the area of {y}. " for x, y in ((a, b), (b, a)) if x in plan.area_of(y).recomputed]
     if refusal := _refusal(proposal, a, b):
@@ -104,7 +99,8 @@ def _reason(
             return f"{node.label}, {kind}, lies on a path between them: {_arrows(through)}.", ()
     homes = [graph.cluster_of[op].name if op in graph.cluster_of else "none" for op in (a, b)]
     if planner.name not in ("traffic", "unfused") and homes[0] != homes[1]:
-        return f"They are in different clusters, {listing(homes)}, and this planner splits each on its own.", ()
+        note = " The file's kernels count as clusters." * (came_fused(first) or came_fused(second))
+        return f"They are in different clusters, {listing(homes)}, and this planner splits each on its own.{note}", ()
     for source, target in itertools.pairwise(path):
         if refusal := _refusal(proposal, source.name, target.name):
             return f"Their areas are not neighbours: the path is {_arrows(path)}. {refusal.sentence}", refusal.checks
@@ -113,6 +109,22 @@ def _reason(
         repairs[0] if repairs else _SILENT.get(planner.name, f"The {planner.name} plan came with no reason for it.")
     )
     return policy if path else f"Neither needs the other. {policy}", ()
+
+
+def _modelled_reason(graph: OpGraph, a: str, b: str, path: Sequence[Node]) -> tuple[str, tuple[Check, ...]]:
+    """For the split that a dump holds: what the file shows, and then what the rules that gkviz knows would do."""
+    said = "A dump records no reasons, and other MindSpore versions and devices use other rules."
+    if outside := [op for op in (a, b) if not came_fused(graph.ops[op])]:
+        said = (
+            f"The file has {' and '.join(outside)} outside every kernel: in that run, MindSpore did not expand or"
+            f" cluster such an op, or its splitter left it alone. {said}"
+        )
+    whole = OpGraph(graph.module, tuple(Cluster(ops[0].name, tuple(ops)) for ops in fusible_clusters(graph.module)))
+    modelled = MindSpore().propose(whole)
+    if modelled.plan.home[a] == modelled.plan.home[b]:
+        return f"{said} Given them in one cluster, the 1.5.1 GPU model would have merged them.", ()
+    reason, checks = _reason(whole, MindSpore(), modelled, a, b, path)
+    return f"{said} By the 1.5.1 GPU model{', given one cluster' * bool(outside)}: {reason}", checks
 
 
 def _refusal(proposal: Proposal, a: str, b: str) -> Decision | None:
