@@ -14,7 +14,9 @@ import pytest
 import gkviz
 from gkviz.draw import draw, graphviz
 from gkviz.planning.regroup import replayed
+from gkviz.planning.simple import Unfused
 from gkviz.ui import views
+from gkviz.ui.actions import act
 from gkviz.ui.subject import Look
 from tests.support import ROOT, corpus
 
@@ -256,3 +258,26 @@ def test_a_program_with_no_ops_exports(tmp_path):
 def test_checking_and_timing_print_nothing(capsys):
     gkviz.explore(corpus("ir/2.10.0/print_string")).time("cpu", "warm")
     assert not capsys.readouterr().out
+
+
+def test_an_exported_step_carries_its_sentence_and_marks_a_refusal():
+    explorer = gkviz.explore("softmax", planner="mindspore", tab="split")
+    decisions = explorer.compilation.split.decisions
+    explorer.step = 1 + next(index for index, one in enumerate(decisions) if one.outcome == "refused")
+    text = explorer.exported("dot", Look()).decode()
+    assert text.count(" not merged") == 1
+    assert decisions[explorer.step - 1].sentence[:30] in text
+    assert "traffic: 5 ops → 1 kernel" in explorer.exported("dot", Look(beside="traffic")).decode()
+
+
+def test_a_users_planner_stays_in_the_menu_and_goes_along_to_other_samples():
+    class Mine:
+        name = "mine"
+        propose = Unfused().propose
+
+    explorer = gkviz.explore("gelu", planner=Mine())
+    act(explorer, "planner", ["traffic"])
+    assert explorer._overview["own_planners"] == ["mine"]
+    act(explorer, "planner", ["mine"])
+    act(explorer, "graph", ["softmax"])
+    assert (explorer.compilation.label, explorer.compilation.cost.launches) == ("mine", 5)

@@ -60,6 +60,11 @@ export function paintAreas(canvas, groups, dress) {
     const [source, target] = [groups.get(from), groups.get(to)];
     const copied = Boolean(source !== target && target?.copies.includes(from));
     edge.classList.toggle("copied", copied);
+    const weight = /** @type {SVGElement | null} */ (edge.querySelector(".weight"));
+    if (weight) {
+      weight.dataset.bytes ??= weight.textContent ?? "";
+      weight.textContent = copied ? "recomputed" : weight.dataset.bytes;
+    }
     edge.classList.toggle("cut", Boolean(source && target && source !== target && !copied));
     if (source && source === target && piece(from) !== piece(to)) joinedTo.set(piece(to), piece(from));
   }

@@ -28,20 +28,21 @@ export function opCard(app, op, area, isReduction) {
 /** @param {import("./app.js").App} app @param {string} a @param {string} b */
 export function whyNotCard(app, a, b) {
   /** @param {any} answer */
-  function told({ reason, outlook, checks, path, larger, editable }) {
+  function told({ reason, outlook, checks, path, legal, larger, editable }) {
     const [producer, consumer] = path[0] === b ? [b, a] : [a, b];
     const actions = h(
       "div.gk-actions",
       {},
-      button("Merge", () => app.act("edit", "merge", a, b), "gk-primary"),
-      larger.length > 0 && button(`Merge all ${larger.length} areas`, () => app.act("edit", "merge", ...larger)),
+      button("Merge", () => app.act("edit", "merge", a, b), legal ? "gk-primary" : "gk-button"),
+      larger.length > 0 &&
+        button(`Merge all ${larger.length} areas`, () => app.act("edit", "merge", ...larger), "gk-primary"),
       button(`Move ${a} to ${b}`, () => app.act("edit", "move", a, b)),
       button(`Recompute ${producer} in ${consumer}`, () => app.act("edit", "recompute", producer, consumer)),
     );
     return [
       h("p", {}, reason),
       outlook && h("p.gk-outlook", {}, outlook),
-      outlook && editable && actions,
+      outlook && editable && app.isLive && actions,
       ...checkList(checks),
     ];
   }

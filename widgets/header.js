@@ -20,7 +20,8 @@ export class Header {
   /** @param {boolean} isEdit which changes only the summary */
   update(isEdit) {
     const { app } = this;
-    const { name, graphs, planner, planners, summary } = app.overview;
+    const { name, graphs, planner, summary } = app.overview;
+    const planners = [...app.overview.planners, ...app.overview.own_planners];
     fill(this.#summary, summary);
     this.#summary.title = summary;
     if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));

@@ -30,7 +30,7 @@ function savedModel({ state, answers }) {
       const reply = known.get(JSON.stringify([ask, ...args])) ?? holding(args[0], args[1], args[2]?.around);
       emit("msg:custom", {
         id,
-        ...(reply ?? { error: "This page does not hold that view; the notebook can draw it." }),
+        ...(reply ?? { error: "This page does not hold that; the notebook can show it." }),
       });
     },
   };

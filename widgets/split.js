@@ -15,6 +15,8 @@ const MAX_CARDS = 60;
 export class SplitPanel extends Panel {
   /** @type {Map<string, number>} each op's area in the finished plan */
   #home = new Map();
+  /** @type {import("./types.js").Overview["plan"] | null} the one that is drawn */
+  #plan = null;
   /** @type {{view: import("./types.js").View, planned: number} | null} */
   #last = null;
   #step = 0;
@@ -37,10 +39,10 @@ export class SplitPanel extends Panel {
         app.attempt(() => chooseFile().then((file) => file && app.client.ask("load_plan", ...file))),
       ),
     );
-    const editing = [this.#flags, this.#undo, this.#redo, files, h("label.gk-switch", {}, "beside it", this.#beside)];
     fill(
       this.tools,
-      ...(app.isLive ? editing : []),
+      ...(app.isLive ? [this.#flags, this.#undo, this.#redo, files] : []),
+      h("label.gk-switch", {}, "beside it", this.#beside),
       segments({ "": "Ops", areas: "Area graph" }, (mode) => this.setMode(mode)),
     );
     const legend = h(
@@ -99,6 +101,7 @@ export class SplitPanel extends Panel {
     fill(this.#beside, ...names.map((value) => h("option", { value, selected: value === beside }, value || "nothing")));
     [this.#undo.disabled, this.#redo.disabled] = history.map((can) => !can);
     [this.#step, this.#isResult] = [step, step === steps.length - 1];
+    this.#plan = plan;
     this.#home = new Map(plan.areas.flatMap((ops, index) => ops.map((op) => [op, index])));
     other.element.hidden = !view.other;
     canvas.show(view.pictures[0]);
@@ -138,8 +141,9 @@ export class SplitPanel extends Panel {
   /** @param {SplitStep} step @param {string[]} selection */
   cards(step, selection) {
     const { app } = this;
+    if (this.#plan !== app.overview.plan) return []; // another is on its way
     const ops = selection.filter((name) => this.#home.has(name));
-    if (ops.length === 2 && app.isLive) return [whyNotCard(app, ops[0], ops[1])];
+    if (ops.length === 2) return [whyNotCard(app, ops[0], ops[1])];
     if (!this.#isResult && step.subjects) return [decisionCard(app, step, this.#step)];
     if (!this.#isResult) return [h("section.gk-card.gk-hint", {}, step.sentence)];
     const drawn = (ops.length ? ops : [...this.canvases[0].nodes.keys()]).flatMap((name) => this.#home.get(name) ?? []);

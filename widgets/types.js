@@ -49,6 +49,7 @@
  * @property {string} notice
  * @property {string} planner
  * @property {string[]} planners
+ * @property {string[]} own_planners
  * @property {Record<string, boolean>} flags
  * @property {string} summary
  * @property {PlanInfo} plan

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gkviz.draw.picture import Picture
-from gkviz.draw.scene import Box, Sheet
+from gkviz.draw.scene import Box, Sheet, clipped
 from gkviz.draw.svg import MARK_SIGNS
 from gkviz.ir.words import size
 from gkviz.planning import Plan
@@ -42,9 +43,10 @@ class Pane(NamedTuple):
     picture: Picture
     plan: Plan | None = None  # whose areas to frame
     notes: Mapping[int, str] = {}  # beside the number of each area
+    refused: Sequence[str] = ()  # two ops that were not merged
 
 
-def to_dot(panes: Sequence[Pane]) -> str:
+def to_dot(panes: Sequence[Pane], caption: str = "") -> str:
     parts = [_HEADER]
     for number, pane in enumerate(panes):
         title, picture = pane.title, pane.picture
@@ -57,7 +59,8 @@ def to_dot(panes: Sequence[Pane]) -> str:
             parts += (f"    {line}" for line in _sheet(sheet, f"{number}_{index}", pane))
             parts.append("  }")
         parts.append("  }")
-    return "\n".join([*parts, "}\n"])
+    lines = (quoted(line)[1:-1] + "\\l" for line in textwrap.wrap(clipped(caption, 600), 64))
+    return "\n".join([*parts, f'  label="{"".join(lines)}";', "}\n"])
 
 
 def _sheet(sheet: Sheet, prefix: str, pane: Pane) -> Iterator[str]:
@@ -84,6 +87,8 @@ def _sheet(sheet: Sheet, prefix: str, pane: Pane) -> Iterator[str]:
             look = (
                 ' [label=" recomputed", style=dotted]' if is_copied else f' [label=" {size(edge.nbytes)}", color=black]'
             )
+        if (source, target) == tuple(pane.refused):
+            look = f' [label=" not merged", color="{HUES[5]}", fontcolor="{HUES[5]}", penwidth=2]'
         yield f"n{prefix}_{edge.source} -> n{prefix}_{edge.target}{look};"
 
 

@@ -12,6 +12,7 @@ from gkviz.frontends.files import parse_sizes
 from gkviz.ir import InputError
 from gkviz.planning.plan_files import plan_text, read_plan
 from gkviz.planning.registry import with_flags
+from gkviz.planning.simple import Guarded
 from gkviz.ui.payloads import Json
 from gkviz.ui.subject import Look, opened
 
@@ -34,13 +35,15 @@ def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
         case ["undo" | "redo" | "cancel"]:
             getattr(explorer, ask)()
         case ["planner", name]:
-            explorer.compilation = compilation.with_planner(name)
+            explorer.compilation = compilation.with_planner(explorer.history.planners.get(name, name))
         case ["flag", name, value]:
             explorer.compilation = compilation.with_planner(with_flags(subject.planner, **{name: value}))
         case ["graph", name] if subject.folder and name in subject.folder.names:
             explorer.history.show(subject.at(list(subject.folder.names).index(name)))
         case ["graph", name]:
-            explorer.history.show(opened(samples.sample(name)))
+            explorer.history.show(
+                opened(samples.sample(name), subject.planner if isinstance(subject.planner, Guarded) else None)
+            )
         case ["open", path, sizes]:
             explorer.history.show(opened(path, sizes=parse_sizes(sizes.split())))
         case ["upload", name, data, sizes]:
@@ -58,7 +61,8 @@ def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
             kernel = compilation.launched[step]
             return _file(f"{kernel.name}.py", kernel.script().encode())
         case ["export", format, look]:
-            return _file(f"{compilation.program.name}.{format}", explorer.exported(format, Look(**look)))
+            view = f"-{explorer.tab}-{explorer.step}" * (format != "html")
+            return _file(f"{compilation.program.name}{view}.{format}", explorer.exported(format, Look(**look)))
         case _:
             raise InputError(f"the explorer cannot {ask}")
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import io
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from gkviz.ui.timing_tab import Timings
 
 FORMATS = ("svg", "png", "pdf", "dot", "html")
 MAX_PAGE_BYTES = 24 * 2**20  # of pictures, for each tab
+MAX_PAIRS = 900  # of ops, for which a page can say why they are apart
 
 _PAGE = """\
 <!doctype html>
@@ -46,11 +48,19 @@ def picture_file(subject: Subject, tab: str, step: int, look: Look, format: str)
     if tab != "split" or look.mode:
         return render(to_dot([Pane(one.title, one.picture) for one in shown]), format)
     _, graph, plan, decisions = subject.compilation.split
-    panes = [Pane("", shown[0].picture, plan if step >= len(decisions) else replayed(graph.ops, decisions[:step]))]
+    pane = Pane("", shown[0].picture, plan if step >= len(decisions) else replayed(graph.ops, decisions[:step]))
+    if 0 < step <= len(decisions):
+        decision = decisions[step - 1]
+        pane = pane._replace(refused=decision.subjects[:2] * (decision.outcome == "refused"))
+        caption = decision.sentence
+    else:
+        caption = split_tab.summary(subject.compilation) * bool(step)
+    panes = [pane]
     if look.beside:
         other = split_tab.other_plan(subject, look.beside)
-        panes = [panes[0]._replace(title=subject.compilation.label), Pane(other.label, shown[0].picture, other.plan)]
-    return render(to_dot(panes), format)
+        mine, theirs = (f"{one.label}: {one.summary()}" for one in (subject.compilation, other))
+        panes = [pane._replace(title=mine), Pane(theirs, pane.picture, other.plan)]
+    return render(to_dot(panes, caption * (not look.beside or step <= len(decisions))), format)
 
 
 def timing_file(subject: Subject, timings: Timings | None, look: Look, format: str) -> bytes:
@@ -82,7 +92,12 @@ def page(subject: Subject, state: Json) -> bytes:
         "notice": "",
         "plan": split_tab.plan_json(subject, whole=True),
     }
-    data = json.dumps({"state": state | {"_overview": overview}, "answers": list(_answers(subject))})
+    data = json.dumps(
+        {
+            "state": state | {"_overview": overview},
+            "answers": [*_views(subject), *_plan_answers(subject, overview["planners"])],
+        }
+    )
     title = html.escape(subject.compilation.program.name)
     text = _PAGE.format(
         title=title, styles=bundle.styles(), data=data.replace("<", "\\u003c"), script=bundle.script("page.js")
@@ -90,7 +105,16 @@ def page(subject: Subject, state: Json) -> bytes:
     return text.encode(errors="replace")
 
 
-def _answers(subject: Subject) -> Iterator[tuple[list[Any], Any]]:
+def _plan_answers(subject: Subject, planners: list[str]) -> Iterator[tuple[list[Any], Any]]:
+    for name in ("planned", *planners):
+        yield ["beside", name], {"answer": split_tab.beside(subject, name)}
+    graph = subject.compilation.split.graph
+    if len(graph.ops) * (len(graph.ops) - 1) <= MAX_PAIRS:
+        for pair in itertools.permutations(graph.ops, 2):
+            yield ["why_not", *pair], {"answer": split_tab.why_not(subject, *pair)}
+
+
+def _views(subject: Subject) -> Iterator[tuple[list[Any], Any]]:
     yield ["support"], {"answer": views.QUESTIONS["support"](subject)}
     for tab, modes in (("passes", ["text"]), ("inlining", ["calls"]), ("split", ["areas"]), ("kernels", [])):
         listing = split_tab.steps(subject, whole=True) if tab == "split" else views.listing(subject, tab)

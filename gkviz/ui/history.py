@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gkviz.ir.words import count
+from gkviz.planning import Planner
+from gkviz.planning.protocol import ProtocolPlanner
+from gkviz.planning.simple import Guarded
 from gkviz.ui.subject import Subject
 
 MAX_UNDONE = 100
@@ -12,11 +15,11 @@ MAX_UNDONE = 100
 
 class History:
     def __init__(self, first: Subject) -> None:
-        self.present = first
         self.past: list[Subject] = []
         self.future: list[Subject] = []
-        self.notice = ""  # about what the last change cost the user
+        self.planners: dict[str, Planner] = {}  # the user's own, which stay in the menu
         self.listeners: list[Callable[[], None]] = []
+        self._become(first)
 
     def show(self, subject: Subject) -> None:
         lost = len(self.present.compilation.edits) * (subject.planned.plan is not self.present.planned.plan)
@@ -35,6 +38,10 @@ class History:
             self._become(self.future.pop())
 
     def _become(self, subject: Subject, notice: str = "") -> None:
-        self.present, self.notice = subject, notice
+        """`notice` is about what the change cost the user."""
+        self.present: Subject = subject
+        self.notice = notice
+        if isinstance(planner := subject.planner, Guarded | ProtocolPlanner):
+            self.planners[planner.name] = planner
         for listener in self.listeners:
             listener()

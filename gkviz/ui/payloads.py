@@ -70,7 +70,7 @@ def step_json(label: str, sentence: str, mark: str = "", **more: Any) -> Json:
 
 
 def decision_json(decision: Decision, label: str, **more: Any) -> Json:
-    mark = "note" if decision.outcome in ("differs", "vetoed") else "yes" if decision.changes else "no"
+    mark = "note" if decision.outcome in ("differs", "vetoed", "unchanged") else "yes" if decision.changes else "no"
     return step_json(
         label, decision.sentence, mark, **{"checks": decision.checks, "subjects": decision.subjects, **more}
     )

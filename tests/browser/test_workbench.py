@@ -60,6 +60,8 @@ def test_edit_check_time_and_undo(page):
     select(explorer, "Sub_1", "RealDiv_1")
     press(explorer, "Recompute Sub_1 in RealDiv_1")
     expect(explorer.locator(".edge.copied")).to_have_attribute("data-to", "RealDiv_1")
+    expect(explorer.locator(".edge.copied .weight")).to_have_text("recomputed")
+    keep(explorer, "recomputed")
     select(explorer, "ReduceSum_1", "Mul_2")
     press(explorer, "Move ReduceSum_1 to Mul_2")
     expect(explorer.locator(".gk-sentence")).to_contain_text("Moved ReduceSum_1 to the area of Mul_2")
@@ -139,6 +141,11 @@ def test_flags_vetoes_passes_and_two_explorers(page):
     expect(explorer.locator(".node.area")).to_have_count(4)
     keep(explorer, "wide-areas")
     press(explorer, "Ops")
+    for graph, ops in (("softmax", "5 ops"), ("layernorm", "12 ops")):
+        node(explorer, "RealDiv_1").click()  # which both have, in other areas
+        explorer.get_by_label("Graph", exact=True).select_option(graph)
+        expect(summary).to_contain_text(ops)
+        expect(settled(explorer).locator(".gk-area")).to_have_count(1)
     node(explorer, "Mul_2").click()  # which the next graph lacks
     explorer.get_by_label("Graph", exact=True).select_option("stitch")
     expect(summary).to_contain_text("1 kernel")
@@ -247,7 +254,12 @@ def test_an_exported_page_steps_with_no_python_and_no_network(tmp_path):
         press(explorer, "Split", "tab")
         expect(explorer.locator(".gk-area")).to_have_count(4)
         expect(explorer.get_by_label("Undo")).to_have_count(0)
-        keep(explorer, "exported")
+        select(explorer, "ReduceSum_1", "Sqrt_1")
+        expect(explorer.locator(".gk-why")).to_contain_text("from 1024 up the rule expects an atomic reduce")
+        expect(explorer.locator(".gk-why button")).to_have_count(0)
+        explorer.get_by_label("Beside it").select_option("traffic")
+        expect(explorer.locator(".gk-canvas-title").last).to_contain_text("traffic: 1 kernel")
+        keep(settled(explorer), "exported")
 
 
 @pytest.mark.corpus
