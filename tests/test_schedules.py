@@ -42,6 +42,7 @@ CASES = {
     "rows with columns": (norm_backward, [f32(1031, 132)] * 2, "row with column + column"),
     "channels": (channel_norm, [f32(9, 6, 2560)], "split + split + pointwise"),
     "kept values": (lambda x: softmax(np.tanh(x)), [f32(37, 1030)], "row"),
+    "rows too long for registers": (softmax, [f32(5, 9001)], "row"),
     "rows of one": (softmax, [f32(50, 1)], "column"),
     "a transpose": (lambda x, y: x.T * 2 + y, [f32(70, 45), f32(45, 70)], "pointwise"),
     "a batched transpose": (lambda x: x.transpose(0, 2, 1) + 1, [f32(3, 64, 40)], "pointwise"),

@@ -7,7 +7,7 @@ from gkviz.kernels.llvm_memory import LINE
 from gkviz.kernels.loops import Load, LoopNest, Routine, Store, Sweep
 
 LAST_CACHE = 32 * 2**20  # bytes; a launch that moves as much leaves little there for the next
-MAX_ROW = 2**16  # bytes of one operand's next row that are worth holding beside this one
+MAX_ROW = 2**18  # bytes of one operand's next row that are worth holding beside this one
 
 
 def next_row(nest: LoopNest, sweep: Sweep) -> list[Load]:

@@ -33,13 +33,14 @@ def identifier(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:60].rstrip("_") or "unnamed"
 
 
-def lower(schedule: Schedule) -> dict[Launch, Routine]:
+def lower(schedule: Schedule, kept_row: int = MAX_KEPT_ROW) -> dict[Launch, Routine]:
+    """A device whose cache holds rows of up to `kept_row` keeps one value of those that registers would not hold."""
     launches = [step for step in schedule.steps if isinstance(step, Launch)]
     name = f"kernel_{identifier(schedule.kernel.name)}"
     routines = {}
     for number, launch in enumerate(launches, 1):
         scope = _Scope(launch)
-        nests = tuple(_Lowering(nest, scope).loop_nest() for nest in launch.nests)
+        nests = tuple(_Lowering(nest, scope, kept_row).loop_nest() for nest in launch.nests)
         title = f"{name}_launch{number}" if len(launches) > 1 else name
         routines[launch] = Routine(
             title, tuple(scope.buffers.values()), nests, scope.index_dtype, schedule.kernel.tuning
@@ -97,8 +98,8 @@ class _Value:
 
 
 class _Lowering:
-    def __init__(self, nest: Nest, scope: _Scope) -> None:
-        self.nest, self.scope = nest, scope
+    def __init__(self, nest: Nest, scope: _Scope, kept_row: int) -> None:
+        self.nest, self.scope, self.kept_row = nest, scope, kept_row
         self.domain = nest.loops()
         self.nodes = nest.kernel.nodes
         self.known: dict[tuple[int, Index] | Var, _Value] = {}
@@ -162,7 +163,7 @@ class _Lowering:
 
     def _choose_kept(self, due: list[list[_Value]]) -> dict[_Value, Buffer]:
         """The dearest values that a later sweep would have to compute again."""
-        if self.domain.schedule != "row" or not 1 < self.domain.cols <= MAX_KEPT_ROW or self.domain.part:
+        if self.domain.schedule != "row" or not 1 < self.domain.cols <= self.kept_row or self.domain.part:
             return {}
         earlier: set[_Value] = set()
         dear: dict[_Value, int] = {}
@@ -175,7 +176,7 @@ class _Lowering:
             (v for v in dear if dear[v] >= WORTH_KEEPING and v.statements), key=lambda v: (-dear[v], v.number)
         )
         kept = {}
-        for value in chosen[:MAX_KEPT]:
+        for value in chosen[: MAX_KEPT if self.domain.cols <= MAX_KEPT_ROW else 1]:
             last = value.statements[-1]
             assert isinstance(last, Let | Load)
             row = last.op._replace(type=TensorType((self.domain.cols,), value.expr.dtype))

@@ -70,6 +70,7 @@ def _blas() -> Any:
 
 class Cpu(Device):
     name = "cpu"
+    kept_row = 2**16  # it lies on the stack
 
     def __init__(self, threads: int) -> None:
         self.threads = threads

@@ -12,6 +12,7 @@ import numpy as np
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.kernels.loops import Routine
+from gkviz.kernels.lower import MAX_KEPT_ROW
 from gkviz.program.arguments import to_host
 from gkviz.program.memory import host_memory
 
@@ -24,6 +25,7 @@ class Device:
 
     name: str
     xp: ModuleType = np
+    kept_row = MAX_KEPT_ROW  # the longest row whose values can wait on the chip between sweeps
 
     @property
     def description(self) -> str:

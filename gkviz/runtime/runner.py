@@ -78,7 +78,7 @@ class _Code:
         self._device = device
         self._inputs = [x.id for x in kernel.inputs]
         planned = schedule(kernel)
-        self._kernel, routines = planned.kernel, lower(planned)
+        self._kernel, routines = planned.kernel, lower(planned, device.kept_row)
         made = [buffer.tensor for routine in routines.values() for buffer in routine.buffers if buffer.is_new]
         made += (step.op for step in planned.steps if isinstance(step, LibraryCall))
         require_memory(sum(nbytes(op.type) for op in made), f"the results of {kernel.name}", device.free_memory)
