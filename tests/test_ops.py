@@ -92,17 +92,51 @@ def test_a_multiply_and_an_add_are_not_contracted(device):
     assert not result.any()
 
 
-@pytest.mark.parametrize("function", [np.exp, np.log, np.tanh, scipy.special.erf], ids=lambda f: f.__name__)
-def test_vector_maths_is_within_4_ulp_everywhere(function):
-    x = np.arange(0, 2**32, 1021, dtype="uint64").astype("uint32").view("float32")
-    (result,) = gkviz.compile(gkviz.trace(lambda x: function(x), x)).run({"x": x}, "cpu")
+def assert_within_4_ulp(function, *operands, wide="float64"):
+    program = gkviz.trace(lambda x: function(*x), operands)
+    (result,) = gkviz.compile(program).run(dict(zip(program.inputs, operands, strict=True)), "cpu")
     with np.errstate(all="ignore"):
-        exact = function(x.astype("float64"))
-        rounded = exact.astype("float32")
+        exact = function(*(x.astype(wide) for x in operands))
+        rounded = exact.astype(result.dtype)
         finite = np.isfinite(rounded)
         errors = np.abs(result - exact)[finite] / np.spacing(np.abs(rounded[finite]))
     np.testing.assert_array_equal(result[~finite], rounded[~finite])
     assert errors.max() <= 4
+
+
+IN_BOTH_WIDTHS = [np.exp, np.expm1, np.log, np.log1p, np.tanh]
+
+
+@pytest.mark.parametrize("function", [*IN_BOTH_WIDTHS, np.sin, np.cos, scipy.special.erf], ids=lambda f: f.__name__)
+def test_vector_maths_is_within_4_ulp_everywhere(function):
+    near_zeros = (np.arange(2**18) * np.pi / 2).astype("float32")  # of the sine and the cosine
+    spread = np.arange(0, 2**32, 1021, dtype="uint64").astype("uint32").view("float32")
+    assert_within_4_ulp(function, np.concatenate([spread, near_zeros]))
+
+
+@pytest.mark.parametrize("function", IN_BOTH_WIDTHS, ids=lambda f: f.__name__)
+def test_vector_maths_in_float64_is_within_4_ulp(function):
+    generator = np.random.default_rng(0)
+    spread = generator.integers(2**64, size=200_000, dtype="uint64").view("float64")
+    usual = (generator.uniform(-reach, reach, 200_000) for reach in (2, 40, 750))
+    assert_within_4_ulp(function, np.concatenate([spread, *usual]), wide="longdouble")
+
+
+def test_a_power_is_within_4_ulp_and_does_not_depend_on_its_neighbours():
+    generator = np.random.default_rng(0)
+    x = np.concatenate(
+        [
+            generator.integers(2**32, size=10**5, dtype="uint32").view("float32"),
+            np.linspace(0, 2, 10**5, dtype="float32"),
+        ]
+    )
+    y = (generator.normal(size=x.size) * generator.choice([1, 100], x.size)).astype("float32")
+    y[::3] = y[::3].round()
+    x[np.isnan(x)] = np.nan  # a signalling one to the power 0 is NaN, until a cast quiets it
+    assert_within_4_ulp(np.power, x, y)
+    compiled, order = gkviz.compile(gkviz.trace(lambda x, y: x**y, x, y)), generator.permutation(x.size)
+    (whole,), (shuffled,) = (compiled.run({"x": x[key], "y": y[key]}, "cpu") for key in (..., order))
+    np.testing.assert_array_equal(whole[order], shuffled)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float64"])

@@ -51,6 +51,8 @@ CASES = {
     "a concatenation": (lambda x, y: softmax(np.concatenate([x, -y], 1)), [f32(9, 13), f32(9, 40)], "row"),
     "a pad": (lambda x: (x + 1).then("PadAkg", head=(1, 2), tail=(3, 0), pad_val=7) * 2, [f32(5, 9)], "pointwise"),
     "slices": (lambda x: (x[::-1, 1::2] + x[:, :-1:2]).max(0), [f32(19, 40)], "column"),
+    "short strides": (lambda x: x[:, 1::4] * x[:, :-71:-1] + x[:, -140::2] - x[:, 138::-2], [f32(5, 280)], "pointwise"),
+    "halves swapped": (lambda x: np.concatenate([-x[:, 37:], x[:, :37]], 1) * x, [f32(9, 75)], "pointwise"),
     "horizontal": (updates, [f32(301), f32(7, 90), f32(11, 35)], "horizontal"),
 }
 

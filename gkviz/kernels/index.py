@@ -154,6 +154,16 @@ class Index:
                 total += stride
         return total
 
+    def unheld(self, name: str, width: int) -> tuple[Index, Var] | None:
+        """If the lanes are contiguous but for one variable being held within range: the index without that, and it."""
+        for digit, stride in self.terms:
+            var = digit.source
+            if isinstance(var, Var) and var.at and not var.tensor and (digit.size, stride) == (var.extent, 1):
+                rest = Index(tuple(term for term in self.terms if term[0] != digit), self.offset)
+                if (rest.lane_stride(name, width), var.at.lane_stride(name, width)) == (0, 1):
+                    return rest + var.at, var
+        return None
+
     def is_aligned(self, name: str, width: int) -> bool:
         """Whether the lanes are contiguous, and start on a multiple of `width`."""
         others = (

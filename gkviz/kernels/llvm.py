@@ -75,7 +75,7 @@ def print_llvm(routine: Routine, vector_bytes: int) -> LlvmSource:
         printer = _Printer(routine, nest, vector_bytes // 4)
         start, tasks = tasks, tasks + printer.write()
         header = f"define internal void @nest{n}(ptr %table, i64 %task) nounwind {{\nentry:"
-        functions += [header, *printer.out.lines, "  ret void\n}"]
+        functions += [header, *printer.out.slots, *printer.out.lines, "  ret void\n}"]
         declarations |= printer.out.declarations
         dispatch += _DISPATCH.format(n=n, following=n + 1, start=start, end=tasks)
     driver = _DRIVER.format(
@@ -110,7 +110,7 @@ class _Printer:
         places = [s.at for s in statements if isinstance(s, Load | Store)]
 
         def gathers(width: int) -> int:
-            return sum(at.lane_stride(along, width) is None for at in places)
+            return sum(at.lane_stride(along, width) is None and not at.unheld(along, width) for at in places)
 
         while wanted > 4 and (
             wanted >= 2 * extent or gathers(wanted) > gathers(4) or (wanted > lanes and gathers(wanted))
@@ -128,7 +128,7 @@ class _Printer:
                 self.memory.pointers[buffer.name] = out.emit(f"load ptr, ptr {data}")
         for buffer in self.nest.scratch:
             row = f"[{self.cols + self.lanes} x {scalar_type(stored(buffer.dtype))}]"
-            self.memory.pointers[buffer.name] = out.emit(f"alloca {row}, align 64")
+            self.memory.pointers[buffer.name] = out.slot(row)
         return self._tiles() if self.nest.transposed else self._rows()
 
     def _span(self, number: str, length: int, extent: int) -> tuple[str, str]:
@@ -162,7 +162,7 @@ class _Printer:
         out, lanes = self.out, self.lanes
         across = -(-self.cols // TILED_COLUMNS)
         types = {load.name: out.type(widened(load.buffer.dtype), lanes) for load in self.nest.transposed}
-        tiles = {name: out.emit(f"alloca [{lanes} x {type_}], align 64") for name, type_ in types.items()}
+        tiles = {name: out.slot(f"[{lanes} x {type_}]") for name, type_ in types.items()}
         columns = self._span(out.emit(f"urem i64 %task, {across}"), TILED_COLUMNS, self.cols)
 
         def slot(name: str, row: object) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from gkviz.ir.scalar import Expr, bitcast, cast, variable
 from gkviz.ir.types import ITEMSIZE, widened
@@ -11,6 +11,7 @@ from gkviz.kernels.llvm_values import Writer, scalar_type, suffix
 from gkviz.kernels.loops import Buffer, Store
 
 LINE = 64  # bytes in a cache line
+SHORT_STRIDES = (-2, -1, 2, 4)  # faster loaded whole than gathered
 
 
 def stored(dtype: str) -> str:
@@ -27,6 +28,10 @@ def _encoded(value: Expr, dtype: str) -> Expr:
     return Expr("cast", dtype, (value,)) if dtype == "float16" else cast(value, stored(dtype))
 
 
+def _mask(lanes: Iterable[bool]) -> str:
+    return f"<{', '.join(f'i1 {int(is_on)}' for is_on in lanes)}>"
+
+
 class Memory:
     """The lanes run along the loop variable `along`, and the first `active` of them are in range."""
 
@@ -39,7 +44,7 @@ class Memory:
 
     @property
     def mask(self) -> tuple[str, str]:
-        return f"<{self.lanes} x i1>", f"<{', '.join(f'i1 {int(lane < self.active)}' for lane in range(self.lanes))}>"
+        return f"<{self.lanes} x i1>", _mask(lane < self.active for lane in range(self.lanes))
 
     def load(self, buffer: Buffer, at: Index) -> str:
         raw = variable("raw", stored(buffer.dtype))
@@ -58,9 +63,9 @@ class Memory:
             first = out.emit(f"extractelement {vector} {value}, i32 0")
             out.lines.append(f"  store {scalar_type(dtype)} {first}, ptr {self._address(buffer, at)}")
         elif stride != 1:
-            self._masked("scatter", dtype, self._addresses(buffer, at), [(vector, value)])
+            self._masked("scatter", dtype, self._addresses(buffer, at), value)
         elif self.active < self.lanes and not buffer.is_scratch:
-            self._masked("store", dtype, ("ptr", self._address(buffer, at)), [(vector, value)])
+            self._masked("store", dtype, ("ptr", self._address(buffer, at)), value)
         else:
             how = f"{LINE}, !nontemporal !{{i32 1}}" if buffer.name in self.streamed else ITEMSIZE[dtype]
             out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {how}")
@@ -90,11 +95,32 @@ class Memory:
         out, stride = self.out, at.lane_stride(self.along, self.lanes)
         if stride == 0:
             return out.splat(out.emit(f"load {scalar_type(dtype)}, ptr {self._address(buffer, at)}"), dtype, self.lanes)
+        if stride is None and (unheld := at.unheld(self.along, self.lanes)):
+            return self._within(buffer, *unheld, dtype)
+        if stride in SHORT_STRIDES:
+            return self._strided(buffer, at, stride, dtype)
         if stride != 1:
             return self._masked("gather", dtype, self._addresses(buffer, at))
         if self.active < self.lanes and not buffer.is_scratch:
             return self._masked("load", dtype, ("ptr", self._address(buffer, at)))
         return out.emit(f"load {out.type(dtype, self.lanes)}, ptr {self._address(buffer, at)}, align {ITEMSIZE[dtype]}")
+
+    def _strided(self, buffer: Buffer, at: Index, stride: int, dtype: str) -> str:
+        """The run of memory that the lanes span, and then a shuffle."""
+        width, start = self.lanes * abs(stride), min(stride, 0) * (self.lanes - 1)
+        picks = [lane * stride - start for lane in range(self.lanes)]
+        first, last = sorted([picks[0], picks[self.active - 1]])
+        mask = _mask(first <= place <= last for place in range(width))
+        run = self._masked("load", dtype, ("ptr", self._address(buffer, at + start)), lanes=width, mask=mask)
+        return self.out.shuffle(run, dtype, picks, lanes=width)
+
+    def _within(self, buffer: Buffer, at: Index, var: Var, dtype: str) -> str:
+        """Of a join's operand, the lanes that lie in it. The join chooses no other."""
+        assert var.at
+        out, held = self.out, self.out.variables[self._derived[var], self.lanes]
+        inside = out.emit(f"icmp eq {out.type(self._index_dtype, self.lanes)} {held}, {self.offsets(var.at)}")
+        mask = out.emit(f"and {' '.join(self.mask)}, {inside}")
+        return self._masked("load", dtype, ("ptr", self._address(buffer, at)), mask=mask)
 
     def _address(self, buffer: Buffer, at: Index) -> str:
         out = self.out
@@ -119,15 +145,13 @@ class Memory:
             f"getelementptr {element}, ptr {self.pointers[buffer.name]}, {offsets}"
         )
 
-    def _masked(self, operation: str, dtype: str, place: tuple[str, str], value: Sequence[tuple[str, str]] = ()) -> str:
-        vector, pointer = self.out.type(dtype, self.lanes), "p0" if place[0] == "ptr" else f"v{self.lanes}p0"
-        arguments = [
-            *value,
-            place,
-            ("i32", str(ITEMSIZE[dtype])),
-            self.mask,
-            *([] if value else [(vector, "zeroinitializer")]),
-        ]
-        return self.out.call(
-            "void" if value else vector, f"llvm.masked.{operation}.{suffix(dtype, self.lanes)}.{pointer}", arguments
-        )
+    def _masked(
+        self, operation: str, dtype: str, place: tuple[str, str], value: str = "", lanes: int = 0, mask: str = ""
+    ) -> str:
+        """By default, over the active lanes."""
+        lanes = lanes or self.lanes
+        vector, pointer = self.out.type(dtype, lanes), "p0" if place[0] == "ptr" else f"v{lanes}p0"
+        where = [place, ("i32", str(ITEMSIZE[dtype])), (self.out.type("bool", lanes), mask or self.mask[1])]
+        arguments = [(vector, value), *where] if value else [*where, (vector, "zeroinitializer")]
+        name = f"llvm.masked.{operation}.{suffix(dtype, lanes)}.{pointer}"
+        return self.out.call("void" if value else vector, name, arguments)

@@ -14,6 +14,7 @@ LoopBody: TypeAlias = Callable[[str, list[str]], list[str]]
 
 _INTRINSICS = ("sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign")
 _SCALEF = "llvm.x86.avx512.mask.scalef.ps.512"  # it also takes a fallback, a mask and a rounding mode
+_RARELY = ', !prof !{!"branch_weights", i32 1, i32 2000}'
 _FLOAT_OPS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _FLOAT_TESTS = {"lt": "fcmp olt", "le": "fcmp ole", "eq": "fcmp oeq", "ne": "fcmp une"}
 _SIGNED_OPS = {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": "icmp slt", "le": "icmp sle"}
@@ -38,6 +39,7 @@ class Writer:
     def __init__(self, has_avx512: bool) -> None:
         self._has_avx512 = has_avx512
         self.lines: list[str] = []
+        self.slots: list[str] = []  # they go before the lines
         self.declarations: dict[str, None] = {}
         self.variables: dict[tuple[str, int], str] = {}
         self._block = "entry"
@@ -48,6 +50,11 @@ class Writer:
     def emit(self, instruction: str) -> str:
         self.lines.append(f"  %v{len(self.lines)} = {instruction}")
         return f"%v{len(self.lines) - 1}"
+
+    def slot(self, type_: str) -> str:
+        """Room on the stack."""
+        self.slots.append(f"  %s{len(self.slots)} = alloca {type_}, align 64")
+        return f"%s{len(self.slots) - 1}"
 
     def call(self, result: str, name: str, arguments: Sequence[tuple[str, str]]) -> str:
         self.declarations[f"declare {result} @{name}({', '.join(type_ for type_, _ in arguments)})"] = None
@@ -67,7 +74,13 @@ class Writer:
         return self.shuffle(first, dtype, [0] * lanes)
 
     def loop(
-        self, start: str, stop: str, step: int, body: LoopBody, carried: Sequence[tuple[str, str]] = ()
+        self,
+        start: str,
+        stop: str,
+        step: int,
+        body: LoopBody,
+        carried: Sequence[tuple[str, str]] = (),
+        is_rare: bool = False,
     ) -> list[str]:
         """Run `body` on a counter and on what its last turn returned. `carried` holds types and first values."""
         name, before = f"loop{len(self.lines)}", self._block
@@ -76,7 +89,7 @@ class Writer:
         first = len(self.lines)
         counter, *values = phis = [self.emit("phi") for _ in carried]
         more = self.emit(f"icmp slt i64 {counter}, {stop}")
-        self.lines += [f"  br i1 {more}, label %{name}.body, label %{name}.end", f"{name}.body:"]
+        self.lines += [f"  br i1 {more}, label %{name}.body, label %{name}.end{_RARELY * is_rare}", f"{name}.body:"]
         self._block = f"{name}.body"
         results = body(counter, values)
         results = [self.emit(f"add nsw i64 {counter}, {step}"), *results]
@@ -90,11 +103,25 @@ class Writer:
         written = {} if written is None else written
         if expr not in written:
             plain = _rewritten(expr)
-            if plain.op == "scale" and (not self._has_avx512 or lanes % 16):
+            if plain.op == "scale" and (not self._has_avx512 or lanes % 16 or plain.dtype != "float32"):
                 plain = elementary.scale(*plain.args)
-            arguments = [self.value(argument, lanes, written) for argument in plain.args]
-            written[expr] = self._instruction(plain, arguments, lanes)
+            if plain.op == "patch":
+                written[expr] = self._patched(*plain.args, lanes=lanes, written=written)
+            else:
+                arguments = [self.value(argument, lanes, written) for argument in plain.args]
+                written[expr] = self._instruction(plain, arguments, lanes)
         return written[expr]
+
+    def _patched(self, quick: Expr, slow: Expr, *, lanes: int, written: dict[Expr, str]) -> str:
+        """`quick`, with `slow` in the lanes where that is NaN. A vector with no such lane never computes `slow`."""
+        is_open = quick.differs(quick)
+        bits = self.emit(f"bitcast {self.type('bool', lanes)} {self.value(is_open, lanes, written)} to i{lanes}")
+        turns = self.emit(f"zext i1 {self.emit(f'icmp ne i{lanes} {bits}, 0')} to i64")
+
+        def patch(*_: object) -> list[str]:
+            return [self.value(select(is_open, slow, quick), lanes, dict(written))]
+
+        return self.loop("0", turns, 1, patch, [(self.type(quick.dtype, lanes), written[quick])], is_rare=True)[0]
 
     def _instruction(self, expr: Expr, arguments: list[str], lanes: int) -> str:
         if expr.op == "variable":
@@ -122,7 +149,7 @@ class Writer:
                 return self.call(result, f"llvm.fmuladd.{suffix(expr.dtype, lanes)}", pairs)
             case "call" if expr.value in _INTRINSICS:
                 return self.call(result, f"llvm.{expr.value}.{suffix(expr.dtype, lanes)}", pairs)
-            case "call":
+            case "call" | "libm":
                 return self._libm(expr, typed, lanes)
         table = (
             _FLOAT_OPS | _FLOAT_TESTS
@@ -143,20 +170,26 @@ class Writer:
         return self.shuffle(low, "float32", range(lanes), high, lanes // 2)
 
     def _libm(self, expr: Expr, vectors: list[str], lanes: int) -> str:
+        """A lane at a time, through memory: picking a lane of a register by a variable would stall."""
         scalar, vector = scalar_type(expr.dtype), self.type(expr.dtype, lanes)
+        slots = [self.slot(vector) for _ in vectors]
+        self.lines += (f"  store {operand}, ptr {slot}, align 4" for operand, slot in zip(vectors, slots, strict=True))
 
-        def one_lane(lane: str, results: list[str]) -> list[str]:
-            arguments = [(scalar, self.emit(f"extractelement {operand}, i64 {lane}")) for operand in vectors]
+        def one_lane(lane: str, _: list[str]) -> list[str]:
+            places = [self.emit(f"getelementptr {scalar}, ptr {slot}, i64 {lane}") for slot in slots]
+            arguments = [(scalar, self.emit(f"load {scalar}, ptr {place}")) for place in places]
             value = self.call(scalar, expr.value + "f" * (expr.dtype == "float32"), arguments)
-            return [self.emit(f"insertelement {vector} {results[0]}, {scalar} {value}, i64 {lane}")]
+            self.lines.append(f"  store {scalar} {value}, ptr {places[0]}")
+            return []
 
-        return self.loop("0", str(lanes), 1, one_lane, [(vector, "zeroinitializer")])[0]
+        self.loop("0", str(lanes), 1, one_lane)
+        return self.emit(f"load {vector}, ptr {slots[0]}, align 4")
 
 
 def _rewritten(expr: Expr) -> Expr:
     """The same value, from operations that every target has vector instructions for."""
-    if expr.op == "call" and expr.dtype == "float32" and expr.value in elementary.FLOAT32:
-        return elementary.FLOAT32[expr.value](*expr.args)
+    if expr.op == "call" and expr.value in elementary.FORMS[expr.dtype]:
+        return elementary.FORMS[expr.dtype][expr.value](*expr.args)
     if expr.op != "round":
         return expr
     (x,) = expr.args
