@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +49,7 @@ class TensorType:
     shape: Shape
     dtype: str
     layout: str
+    size: int = field(compare=False)  # the number of elements, counting each unknown size as 1
 
     def __init__(self, shape: Iterable[int], dtype: Any = "float32", layout: str = "") -> None:
         try:
@@ -57,6 +58,7 @@ class TensorType:
         except TypeError as error:
             raise InputError(f"a TensorType takes a tuple of whole numbers and a dtype: {error}") from None
         object.__setattr__(self, "layout", layout)
+        object.__setattr__(self, "size", abs(math.prod(self.shape)))
         if self.dtype == "bfloat16":
             numpy_dtype(self.dtype)
 
@@ -67,11 +69,6 @@ class TensorType:
     @property
     def static(self) -> bool:
         return min(self.shape, default=0) >= 0
-
-    @property
-    def size(self) -> int:
-        """The number of elements, counting each unknown size as 1."""
-        return abs(math.prod(self.shape))
 
     @property
     def nbytes(self) -> int:

@@ -10,7 +10,7 @@ from gkviz.ir import Check, InputError, Node
 from gkviz.ir.dag import reachable
 from gkviz.ir.types import nbytes
 from gkviz.ir.words import count, size
-from gkviz.kernels.kernel import Kernel, kernel_of
+from gkviz.kernels.kernel import Kernel, is_literal, kernel_of
 from gkviz.kernels.schedule import Schedule, schedule
 from gkviz.ops import OPS
 from gkviz.ops.meaning import specialise
@@ -55,6 +55,7 @@ class Costs:
         self.readers = {op: {reader.id for reader in module.readers[op]} for op in self._position}
         self._nodes: dict[int, Node] = {}
         self._memo: dict[object, object] = {}
+        self._alone: dict[object, Cost] = {}
         self.fusible: list[int] = []  # the ops that a generated kernel can hold, in running order
         for op in graph.ops.values():
             for operand in module.operands(op):
@@ -64,6 +65,15 @@ class Costs:
                 with contextlib.suppress(InputError):
                     self._nodes[op.id] = specialise(op, [self._nodes[used].type for used in op.inputs])
                     self.fusible.append(op.id)
+
+    def alone(self, op: int) -> Cost:
+        """Of one op. Most graphs have few kinds of op, and each kind is priced once."""
+        node = self._nodes[op]
+        operands = ((node.inputs.index(x.id), x.type, is_literal(x)) for x in map(self._nodes.__getitem__, node.inputs))
+        kind = (node.op, node.type, repr(node.attrs), bool(self.readers[op]), *operands)
+        if kind not in self._alone or self._alone[kind].reason:  # which names its op
+            self._alone[kind] = self.of([op])
+        return self._alone[kind]
 
     def of(self, ops: Collection[int], copies: Collection[int] = ()) -> Cost:
         inside = {*ops, *copies}

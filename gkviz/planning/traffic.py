@@ -60,7 +60,7 @@ class _Search:
         self.nodes = [node for body in self.module.bodies for node in self.module.order(body.id)]
         self.needs = {node.id: self.module.needs(node) for node in self.nodes}
         self.paths = Contraction(self.needs)
-        self.group = {op: _Group([op], self.costs.of([op])) for op in self.costs.fusible}
+        self.group = {op: _Group([op], self.costs.alone(op)) for op in self.costs.fusible}
         self.edges = [
             (used, op, nbytes(self.module[used].type))
             for op in self.costs.fusible
