@@ -150,6 +150,7 @@ FUNCTIONS = {
     "odds and ends": lambda x, i: (
         np.nan_to_num(np.where(x > 1, np.inf, np.where(x < 0, np.nan, x)), nan=2, posinf=9),
         np.tril(i),
+        np.logical_or.reduce(x > 1),
         np.column_stack([x.T, i]),
         x.reshape(3, 8, order="C"),
     ),
@@ -321,6 +322,7 @@ def update_a_part_in_a_loop(x):
         (lambda x: x if x.sum() > 0 else -x, "use np.where, gkviz.cond"),
         (lambda x: np.linalg.inv(x), "np.linalg.inv cannot be traced"),
         (lambda x: x.trace(), "trace cannot be traced"),
+        (lambda x: gkviz.while_loop(lambda k, f: k < 30, lambda k, f: (k + 1, f * k), 1, 1), "outgrow 64 bits"),
         (lambda x: x.view("int32"), "view cannot be traced"),
         (lambda x: setattr(x, "shape", (9,)), "x.reshape"),
         (lambda x: np.eye(3)[x.argmax(0)], "like=x"),

@@ -13,6 +13,7 @@ from gkviz.frontends.tracing.recorder import Recorder, active, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
 from gkviz.frontends.tracing.trees import leaves, outline
 from gkviz.ir import FUNCTION, TupleType
+from gkviz.ir.dag import reachable
 
 
 def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any) -> Any:
@@ -72,6 +73,11 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
             before, after = (outline(group, lambda leaf: leaf.kind) for group in (start, following))
             if before != after:
                 raise refusal(f"a loop's body must keep the types of its state, {before}, and this gives {after}")
+            for old, new in zip(leaves(values), leaves(following), strict=True):
+                if old.kind == "Python int" and _is_multiplied(recorder, old, new):
+                    raise refusal(
+                        "a Python int that a loop multiplies would outgrow 64 bits; start it at 1.0, or at np.int64(1)"
+                    )
             again = recorder.call([header, *(x.node for x in leaves(following))], packed_type(finish(start)))
             return unpack(recorder, again, [finish(following)])
 
@@ -83,3 +89,10 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
     traced = fill(recorder, header.id, loop, inspect.signature(loop).bind(*start))
     recorder.functions[header.id] = header
     return call(recorder, header, [traced])
+
+
+def _is_multiplied(recorder: Recorder, old: Tensor, new: Tensor) -> bool:
+    editor = recorder.editor
+    between = reachable([new.node.id], lambda key: editor[key].inputs)
+    between &= reachable([old.node.id], lambda key: (user.id for user in editor.users(key)))
+    return any(editor[key].op in ("Mul", "Pow", "LeftShift") for key in between)

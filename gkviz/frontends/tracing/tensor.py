@@ -217,6 +217,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         is_square = type(other) is int and other == 2 and self.dtype == bool and not self.is_scalar
         return np.square(self) if is_square else np.power(self, other)
 
+    device = "cpu"
     T = property(transpose)
     mT = property(lambda self: np.swapaxes(self, -1, -2))
     sum, prod, max, min = _method(np.sum), _method(np.prod), _method(np.max), _method(np.min)
@@ -271,7 +272,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return written(result, out)
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return len(np.broadcast_to(0, self.shape))
 
     def __iter__(self) -> Any:
         return (self[i] for i in range(len(self)))
