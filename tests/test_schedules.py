@@ -150,3 +150,21 @@ def test_registers_and_shared_memory_are_reported():
     (row,) = compiled("a transpose").resources().itertuples()
     assert (row.shared_bytes, row.spilled_bytes) == (32 * 33 * 4, 0)
     assert 8 <= row.registers <= 64
+
+
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "int32"])
+def test_no_tail_writes_past_its_result(dtype, monkeypatch):
+    """Values alone seldom show this, so each result lies before bytes that must stay as they are."""
+    blocks = []
+
+    def allocator(self, type_):
+        blocks.append(block := np.full(type_.nbytes + 64, 0xA5, np.uint8))
+        return lambda _: block[: type_.nbytes].view(type_.dtype).reshape(type_.shape)
+
+    monkeypatch.setattr("gkviz.runtime.cpu.Cpu.allocator", allocator)
+    for length in (1, 5, 9, 17, 33, 49, 65, 81, 97):
+        for function in (lambda x, i: x[i], lambda x, i: i.astype(dtype), lambda x, i: np.exp(i / 9).astype(dtype)):
+            program = gkviz.trace(function, gkviz.TensorType((7,), dtype), i64(length))
+            assert_right(gkviz.compile(program), "cpu")
+    assert blocks
+    assert all((block[-64:] == 0xA5).all() for block in blocks)

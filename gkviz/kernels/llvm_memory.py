@@ -65,10 +65,18 @@ class Memory:
         elif stride != 1:
             self._masked("scatter", dtype, self._addresses(buffer, at), value)
         elif self.active < self.lanes and not buffer.is_scratch:
-            self._masked("store", dtype, ("ptr", self._address(buffer, at)), value)
+            self._masked("store", dtype, ("ptr", self._address(buffer, at)), value, mask=self._store_mask())
         else:
             how = f"{LINE}, !nontemporal !{{i32 1}}" if buffer.name in self.streamed else ITEMSIZE[dtype]
             out.lines.append(f"  store {vector} {value}, ptr {self._address(buffer, at)}, align {how}")
+
+    def _store_mask(self) -> str:
+        """Where LLVM 22 sees one lane of a register stored, it forgets to narrow it, and writes past the element."""
+        out, bits = self.out, f"i{self.lanes}"
+        if self.active % 2 == 0:
+            return self.mask[1]
+        out.lines.append(f"  store volatile {bits} {2**self.active - 1}, ptr {(slot := out.slot(bits))}")
+        return out.emit(f"bitcast {bits} {out.emit(f'load volatile {bits}, ptr {slot}')} to {self.mask[0]}")
 
     def prefetch(self, buffer: Buffer, at: Index) -> None:
         """Ask for the lines of a vector. It is a hint, so they may lie past the buffer's end."""
