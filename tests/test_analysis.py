@@ -153,6 +153,12 @@ def test_a_sweep_takes_edited_plans_and_tells_shapes_of_one_size_apart(rules):
     assert table.launches.tolist() == [3, 2, 2] * 2
     assert table.correct.all()
     assert [label.get_text() for label in gkviz.plot_sweep(table).axes[0].get_xticklabels()] == ["(8, 64)", "(16, 32)"]
+    twice = gkviz.trace(lambda x: np.exp(x) + np.exp(x), f32(4))
+    contenders = {"skipped": gkviz.compile(twice, "unfused", skip=["cse"]), "foreign": mine, "usual": "unfused"}
+    table = gkviz.sweep(twice, [(8,)], contenders, cache="warm")
+    assert table.launches.fillna(0).tolist() == [3, 0, 2]
+    assert "which the program does not have" in table.problem[1]
+    assert gkviz.sweep(rules.program, [(8, 8)], mine, cache="warm").planner.tolist() == ["edited"]
     with pytest.raises(gkviz.InputError, match="no planner 'fast'"):
         gkviz.sweep(rules.program, SHAPES, {"mine": "fast"})
 

@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gkviz.analysis.comparing import COLUMNS as COMPARED
 from gkviz.analysis.comparing import compare
-from gkviz.compilation import Compilation, compile
+from gkviz.compilation import Compilation
 from gkviz.compilation.tables import frame
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
+from gkviz.passes import Pass, default_passes
+from gkviz.passes.pipeline import with_each
+from gkviz.passes.splitter import Splitter
 from gkviz.planning import Plan, Planner
 from gkviz.planning.edits import Edited
 from gkviz.planning.registry import PlannerLike, make_planner
@@ -58,7 +61,7 @@ def sweep(
     check_cache(cache)
     if not isinstance(shapes, Iterable):
         raise InputError(f"sweep takes a list of shapes, not a {type(shapes).__name__}")
-    named = _by_name(planners)
+    named = _pipelines(planners)
     settings = {"device": device, "threads": threads, "cache": cache, "check": check}
     make = program.with_shapes if isinstance(program, Program) else program
     points, found = list(shapes), dict[int, Rows]()
@@ -100,14 +103,19 @@ def sweep(
     return frame(rows, COLUMNS)
 
 
-def _by_name(contenders: Sequence[Contender] | Mapping[str, Contender]) -> dict[str, Planner]:
-    if isinstance(contenders, Mapping):
-        return {name: _planner(one) for name, one in contenders.items()}
-    listed = list(map(_planner, [contenders] if isinstance(contenders, str) else contenders))
-    names = [one.name for one in listed]
-    for name in (name for name in names if names.count(name) > 1):
-        raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
-    return dict(zip(names, listed, strict=True))
+def _pipelines(contenders: Any) -> dict[str, list[Pass]]:
+    if not isinstance(contenders, Mapping):
+        listed = (
+            list(contenders) if isinstance(contenders, Iterable) and not isinstance(contenders, str) else [contenders]
+        )
+        names = [_planner(one).name for one in listed]
+        for name in (name for name in names if names.count(name) > 1):
+            raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
+        contenders = dict(zip(names, listed, strict=True))
+    return {
+        name: with_each(one.pipeline if isinstance(one, Compilation) else default_passes(), Splitter(_planner(one)))
+        for name, one in contenders.items()
+    }
 
 
 def _planner(contender: Contender) -> Planner:
@@ -119,14 +127,20 @@ def _planner(contender: Contender) -> Planner:
     return contender.planner if isinstance(contender, Compilation) else make_planner(contender)
 
 
-def measure_point(program: Program, planners: Mapping[str, Planner], settings: Mapping[str, Any]) -> Rows:
+def measure_point(program: Program, pipelines: Mapping[str, list[Pass]], settings: Mapping[str, Any]) -> Rows:
     """The planners of one shape are timed together, on one worker, so that they can be compared."""
+    compiled, rows = {}, dict[str, dict[str, Any]]()
     with _ONE_AT_A_TIME:
-        table = compare({name: compile(program, one) for name, one in planners.items()}, **settings)
-    table = table.rename(columns={"plan": "planner"}).assign(worker=f"{platform.node()}:{os.getpid()}")
-    times = table["time_us"].where(table["correct"].ne(False))
-    table["best"] = times == times.min()
-    return table.to_dict("records")  # type: ignore[return-value]
+        for name, pipeline in pipelines.items():
+            try:
+                compiled[name] = Compilation(program, pipeline)
+            except Error as error:  # such as a plan whose ops this shape lacks
+                rows[name] = {"problem": str(error)}
+        if compiled:
+            table = compare(compiled, **settings)
+            times = table["time_us"].where(table["correct"].ne(False))
+            rows.update(zip(compiled, table.assign(best=times == times.min()).to_dict("records"), strict=True))  # type: ignore[arg-type]
+    return [rows[name] | {"planner": name, "worker": f"{platform.node()}:{os.getpid()}"} for name in pipelines]
 
 
 def _told(error: Exception) -> str:

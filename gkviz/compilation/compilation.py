@@ -75,7 +75,7 @@ class Compilation(Runnable):
     ) -> None:
         """The passes after those `done` run at once; but if the split is `known`, only when they are first needed."""
         super().__init__(program)
-        self._pipeline, self._verify, self._done = pipeline, verify, done
+        self.pipeline, self._verify, self._done = pipeline, verify, done
         if known is None:
             split = next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
             known = split, Pricer(split.graph)
@@ -83,7 +83,7 @@ class Compilation(Runnable):
 
     @cached_property
     def history(self) -> tuple[PassRecord, ...]:
-        return run_passes(self.program.module, self._pipeline, check=self._verify, done=self._done)
+        return run_passes(self.program.module, self.pipeline, check=self._verify, done=self._done)
 
     @cached_property
     def _ending(self) -> tuple[PassRecord, ...]:
@@ -130,7 +130,7 @@ class Compilation(Runnable):
         return self._with(Given(plan), Given(plan).propose(self.split.graph))
 
     def _with(self, planner: Planner, proposal: Proposal | None = None) -> Compilation:
-        pipeline, graph = list(self._pipeline), self.split.graph
+        pipeline, graph = list(self.pipeline), self.split.graph
         at = max((i for i, one in enumerate(pipeline) if isinstance(one.run, Splitter)), default=len(pipeline))
         pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(planner, proposal))
         done = self._done if len(self._done) == at else self.history[:at]
@@ -144,7 +144,7 @@ class Compilation(Runnable):
         for unknown in sites.keys() - decided:
             raise not_one_of("call site", unknown, sorted(decided))
         pipeline = []
-        for one in self._pipeline:
+        for one in self.pipeline:
             if isinstance(one.run, Inliner):
                 chosen = {site: bool(on) for site, on in {**one.run.overrides, **sites}.items() if on is not None}
                 one = replace(one, run=replace(one.run, overrides=chosen))
