@@ -195,4 +195,4 @@ def test_a_dump_without_types_is_fused_and_resized_like_its_typed_twin():
     compiled = gkviz.compile(bare, verify=True)
     assert compiled.cost == gkviz.compile(typed).cost
     assert gkviz.check(compiled)
-    assert bare.with_shapes(x=(5, 8)).output == gkviz.TensorType((5, 8))
+    assert bare.with_shapes(x=(5, 8), values={"Mul_3": 2}).output == gkviz.TensorType((5, 8))

@@ -110,6 +110,7 @@ def test_a_new_node_takes_no_name_of_the_stage_before():
         ["a_0001.ir", "a_0001-Copy1.ir", "b_0002.ir", "b_0002 (1).ir", "c_0003.ir"],
         ["a/x_0001.ir", "a/verbose/y_0002.ir", "a/z_0003.ir", "b/x_0001.ir", "b/more/w_0004.ir"],
         ["x_0001.ir", "verbose/y_0002.ir", "z_0003.ir", "format0/z_0003.ir"],
+        ["a/x_0001.ir", "a/z_0007.ir", "b/x_0002.ir", "b/z_0005.ir"],
         ["one/0_parse.ir", "one/1_cse.ir", "two/0_parse.ir", "two/1_cse.ir"],
         ["rank_2/a_0002.ir", "rank_10/a_0001.ir"],
         ["stage2_split_2_cse.ir", "stage2_split_10_cse.ir", "stage10_build_0_cse.ir"],

@@ -120,21 +120,23 @@ def _runs(names: Sequence[str]) -> list[list[str]]:
     numbers = {name: int(found[1]) for name in names if (found := _DUMP_NUMBER.search(name))}
     if 2 * len(numbers) <= len(names):
         numbers = {}
-    folders: dict[tuple[str, ...], dict[str, object]] = defaultdict(dict)  # each file, and which pass it is
+    folders: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name in sorted(names, key=lambda name: [_natural(part) for part in name.split("/")[:-1]]):
-        *folder, file = name.split("/")
-        folders[tuple(folder)][name] = numbers.get(name, file)
+        folders[tuple(name.split("/")[:-1])].append(name)
 
-    runs: dict[tuple[str, ...], dict[str, object]] = {}  # by its first folder
+    def passes(files: Sequence[str]) -> set[object]:
+        stems = (_DUMP_NUMBER.sub("", Path(name).name) if name in numbers else Path(name).name for name in files)
+        return {*stems, *(numbers[name] for name in files if name in numbers)}
+
+    runs: dict[tuple[str, ...], list[str]] = {}  # by its first folder
+    held: dict[tuple[str, ...], set[object]] = defaultdict(set)
     for path, files in folders.items():
-        # A folder joins the nearest run of its rank that lacks its passes.
-        open_runs = (
-            start
-            for start, run in runs.items()
-            if _ranks(start) == _ranks(path) and set(run.values()).isdisjoint(files.values())
-        )
+        # A folder joins the nearest run of its rank that has none of its passes, by name or by count.
+        own = passes(files)
+        open_runs = (start for start in runs if _ranks(start) == _ranks(path) and held[start].isdisjoint(own))
         nearest = max(open_runs, key=lambda start: len(os.path.commonprefix([start, path])), default=path)  # noqa: RUF071
-        runs.setdefault(nearest, {}).update(files)
+        runs.setdefault(nearest, []).extend(files)
+        held[nearest] |= own
 
     def place(name: str) -> tuple[object, ...]:
         return name not in numbers, numbers.get(name, 0), _natural(Path(name).stem), name
