@@ -129,7 +129,16 @@ def arrays_like_a_tensor(x, i):
     return counts, table[i], np.eye(6, like=x)[i], np.array([[x[0, 0], 1], [i[1], 2]], like=x), np.arange(3, like=x)
 
 
+def what_is_a_scalar(x, i):
+    s, z, kept = x.sum(), np.zeros_like(x[0, 0]), []
+    for y in (np.inner(i, i), np.nan_to_num(s), np.clip(s, None, None), +z, s.T, s.reshape(()), np.where(s, s, z)):
+        kept.append(y)
+        y += 1
+    return tuple(kept)
+
+
 FUNCTIONS = {
+    "scalar or array": what_is_a_scalar,
     "counters": counters_follow_python,
     "structures": structures_are_kept,
     "copies": copies_are_their_own,
@@ -323,6 +332,8 @@ def update_a_part_in_a_loop(x):
         (lambda x: np.linalg.inv(x), "np.linalg.inv cannot be traced"),
         (lambda x: x.trace(), "trace cannot be traced"),
         (lambda x: gkviz.while_loop(lambda k, f: k < 30, lambda k, f: (k + 1, f * k), 1, 1), "outgrow 64 bits"),
+        (lambda x: np.add.at(x.astype("int64"), [0], -0.6), "would round each sum"),
+        (lambda x: gkviz.function(lambda cache: cache.append(x * 2))([x]), "cannot change a list"),
         (lambda x: x.view("int32"), "view cannot be traced"),
         (lambda x: setattr(x, "shape", (9,)), "x.reshape"),
         (lambda x: np.eye(3)[x.argmax(0)], "like=x"),

@@ -76,7 +76,7 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
             for old, new in zip(leaves(values), leaves(following), strict=True):
                 if old.kind == "Python int" and _is_multiplied(recorder, old, new):
                     raise refusal(
-                        "a Python int that a loop multiplies would outgrow 64 bits; start it at 1.0, or at np.int64(1)"
+                        "a Python int that a loop multiplies may outgrow 64 bits; start it at 1.0, or at np.int64(1)"
                     )
             again = recorder.call([header, *(x.node for x in leaves(following))], packed_type(finish(start)))
             return unpack(recorder, again, [finish(following)])

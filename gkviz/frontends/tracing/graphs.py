@@ -10,7 +10,7 @@ import numpy as np
 
 from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
-from gkviz.frontends.tracing.trees import branches, mapped, rebuilt
+from gkviz.frontends.tracing.trees import branches, leaves, mapped, rebuilt
 from gkviz.ir import Attrs, Kind, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import closures_of
 
@@ -54,9 +54,12 @@ def fill(
         return param.standing_for([argument]) if isinstance(argument, Tensor) else param
 
     bound.arguments = {name: mapped(declare, value, name) for name, value in bound.arguments.items()}
+    given = list(leaves(bound.arguments))
     recorder.graphs.append(graph)
     try:
         result = lifted(body(*bound.args, **bound.kwargs))
+        if len(recorder.graphs) > 1 and list(map(id, leaves(bound.arguments))) != list(map(id, given)):
+            raise refusal("a function cannot change a list or a dict that it is given; return the new one")
         recorder.editor.set_output(graph, _pack(recorder, result))
     finally:
         recorder.graphs.pop()

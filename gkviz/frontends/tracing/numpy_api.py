@@ -82,7 +82,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
         high = None if type(high) is int and high >= limits.max else high
     x = lift(a).as_array()
     raised = x if low is None else np.maximum(x, low)
-    return raised.copy() if high is None and low is None else raised if high is None else np.minimum(raised, high)
+    return raised.then("Load") if high is None and low is None else raised if high is None else np.minimum(raised, high)
 
 
 @traces(np.nan_to_num)
@@ -96,7 +96,7 @@ def _nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: Any = None, neginf: Any 
         (x == -np.inf, neginf, limits.min),
     ):
         y = _where(is_special, lift(usual if given is None else given, x.dtype), y)
-    return y
+    return y if y.ndim else y[()]
 
 
 def _arrays(values: Sequence[Any]) -> list[Tensor]:
@@ -137,7 +137,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tensor:
     )
 
 
-traces(np.inner)(lambda a, b: _tensordot(a, b, ([-1], [-1])) if np.ndim(a) and np.ndim(b) else _dot(a, b))
+traces(np.inner)(lambda a, b: _tensordot(a, b, ([-1], [-1])) if np.ndim(a) and np.ndim(b) > 1 else _dot(a, b))
 traces(np.outer)(lambda a, b: lift(a).reshape(-1, 1) * lift(b).reshape(-1))
 traces(np.round, np.around)(lambda a, decimals=0: a.then("Round", decimals=decimals))
 traces(np.ptp)(lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gkviz.frontends.tracing.numpy_shapes import moveaxis
 from gkviz.frontends.tracing.recorder import refusal
-from gkviz.frontends.tracing.tensor import Tensor, lift, traces
+from gkviz.frontends.tracing.tensor import Tensor, lift, promoted, traces
 from gkviz.ops.views import per_axis, slice_settings
 
 
@@ -34,7 +34,8 @@ def _items(x: Tensor, key: Any) -> list[Any]:
 
 
 def _is_plain_mask(item: Any) -> bool:
-    return isinstance(item, list | np.ndarray) and not isinstance(item, Tensor) and np.asarray(item).dtype == bool
+    is_plain = isinstance(item, list | np.ndarray) and not isinstance(item, Tensor)
+    return is_plain and np.ndim(item) > 0 and np.asarray(item).dtype == bool
 
 
 def _is_whole(item: Any) -> bool:
@@ -130,6 +131,8 @@ def _set(x: Tensor, key: Any, value: Any) -> None:
 def add_at(x: Any, key: Any, value: Any) -> None:
     if not isinstance(x, Tensor) or _is_basic(items := _items(x, key)):
         raise refusal("np.add.at can be traced on a tensor, such as np.zeros(n, like=x), at an array of indices")
+    if not np.can_cast(promoted([x, value])[0].dtype, x.dtype, "same_kind"):
+        raise refusal(f"np.add.at would round each sum to {x.dtype}; convert what it adds with astype")
     _scatter("TensorScatterAdd", x, items, value)
 
 

@@ -131,7 +131,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     def viewed(self, op: str, **attrs: Any) -> Tensor:
         result = self.then(op, **attrs)
-        result.is_scalar = False
+        result.is_scalar &= self.is_scalar
         return result if self.is_scalar else result._share_with(self)
 
     def as_array(self) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ def rebuilt(tree: Any, items: list[Any]) -> Any:
         new = copy.copy(tree)
         new.update(zip(tree, items, strict=True))
         return new
+    if isinstance(tree, tuple) and all(map(operator.is_, tree, items)):
+        return tree  # which may be of a class with a constructor of its own
     return None if tree is None else getattr(tree, "_make", type(tree))(items)
 
 

@@ -49,7 +49,7 @@ _UFUNCS.update(
     expit=_ufunc("Sigmoid"),
     exp2=lambda x: lift(2, x.dtype).then("Pow", x),
     logaddexp=_ufunc("LogAddExp"),
-    positive=Tensor.copy,
+    positive=_ufunc("Load"),
     reciprocal=_reciprocal,
     matmul=matmul,
 )
@@ -105,7 +105,7 @@ def _as_python_would(name: str) -> Callable[..., Any]:
             base, exponent = given[::-1] if stem == "rpow" else given
             if isinstance(exponent, Tensor):
                 raise refusal(
-                    "a power of Python ints is an int or a float, by the exponent's sign; write 2.0**i or 1 << i"
+                    "a power of Python ints is an int or a float, by the exponent's sign; write 2.0**i, on a float"
                 )
             given = base, float(exponent) if exponent < 0 else exponent
         result = method(*given)
