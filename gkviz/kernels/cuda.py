@@ -7,6 +7,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
+from gkviz.ir.scalar import Expr
 from gkviz.kernels.cuda_helpers import HELPERS
 from gkviz.kernels.cuda_nest import Lines, NestPrinter
 from gkviz.kernels.cuda_values import C_TYPES
@@ -15,7 +16,7 @@ from gkviz.kernels.loops import Let, Routine
 # Without this, the compiler would fuse one op's multiply with another's add, and change the result.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 MAX_SHORT = 16  # statements
-LONG_OPS = {"Sin", "Cos", "Tan"}  # each brings a long routine for large arguments
+LONG_CALLS = ("sin", "cos", "tan")  # each brings a long routine for large arguments
 
 
 class CudaSource(NamedTuple):
@@ -42,8 +43,8 @@ def print_cuda(routine: Routine) -> CudaSource:
     )
     comment(summary)
     # The compiler spills a few registers to fit more blocks on a multiprocessor, unless it is told that one will do.
-    steps = [s.op.op for nest in routine.nests for s in nest.statements() if isinstance(s, Let)]
-    is_long = len(steps) > MAX_SHORT or not LONG_OPS.isdisjoint(steps)
+    values = [s.value for nest in routine.nests for s in nest.statements() if isinstance(s, Let)]
+    is_long = len(values) > MAX_SHORT or any(map(_has_long_call, values))
     bounds = f"{block}, 1" if is_long else block
     out.add(f'extern "C" __global__ void __launch_bounds__({bounds}) {routine.name}(')
     for buffer in routine.buffers:
@@ -62,3 +63,7 @@ def print_cuda(routine: Routine) -> CudaSource:
     helpers = "".join(f"{helper}\n\n" for pattern, helper in HELPERS.items() if re.search(pattern, code))
     texts, ops = zip(*((line, "") for line in helpers.splitlines()), *out.lines, strict=True)
     return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops, summary)
+
+
+def _has_long_call(expr: Expr) -> bool:
+    return (expr.op == "call" and expr.value in LONG_CALLS) or any(map(_has_long_call, expr.args))
