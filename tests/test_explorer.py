@@ -281,3 +281,7 @@ def test_a_users_planner_stays_in_the_menu_and_goes_along_to_other_samples():
     act(explorer, "planner", ["mine"])
     act(explorer, "graph", ["softmax"])
     assert (explorer.compilation.label, explorer.compilation.cost.launches) == ("mine", 5)
+
+    Mine.name = "traffic"  # the menu's traffic stays gkviz's own
+    act(explorer := gkviz.explore("gelu", planner=Mine()), "planner", ["traffic"])
+    assert explorer.compilation.cost.launches == 1

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gkviz.ir.words import count
 from gkviz.planning import Planner
 from gkviz.planning.protocol import ProtocolPlanner
+from gkviz.planning.registry import PLANNERS
 from gkviz.planning.simple import Guarded
 from gkviz.ui.subject import Subject
 
@@ -41,7 +42,7 @@ class History:
         """`notice` is about what the change cost the user."""
         self.present: Subject = subject
         self.notice = notice
-        if isinstance(planner := subject.planner, Guarded | ProtocolPlanner):
+        if isinstance(planner := subject.planner, Guarded | ProtocolPlanner) and planner.name not in PLANNERS:
             self.planners[planner.name] = planner
         for listener in self.listeners:
             listener()
