@@ -131,3 +131,10 @@ def test_a_chain_of_50_000_ops_needs_no_recursion():
     compilation = gkviz.compile(gkviz.trace(chain, f32(3)), "mindspore")
     assert len(compilation.plan.areas) == 250
     assert_runs_right(compilation, "cpu")
+
+
+def test_a_plan_serves_as_a_planner_only_for_its_own_program():
+    mine = gkviz.compile(gkviz.sample("softmax"), "mindspore").merge("ReduceSum_1", "RealDiv_1")
+    assert gkviz.compile(mine.program, mine.plan).plan == mine.plan
+    with pytest.raises(gkviz.PlanError, match="made for another program"):
+        gkviz.compile(gkviz.sample("gelu"), mine.plan)

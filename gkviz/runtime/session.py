@@ -80,7 +80,7 @@ class Session:
     def _run(self, inputs: Mapping[str, Any], finish: bool = False) -> tuple[Array, ...]:
         if isinstance(inputs, Mapping):
             for name in inputs.keys() & self._weights.keys():
-                raise InputError(f"{name} is a weight of this session, and cannot be given again")
+                raise InputError(f"{name} was given as a weight, and cannot be given again")
         arguments = checked_arguments(
             self._program, {**self._weights, **inputs} if isinstance(inputs, Mapping) else inputs
         )

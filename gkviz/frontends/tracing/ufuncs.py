@@ -14,8 +14,14 @@ from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-_REDUCING: dict[str, Any] = {"add": np.sum, "multiply": np.prod, "maximum": np.max, "minimum": np.min}
-_REDUCING |= {"logical_or": np.any, "logical_and": np.all}
+_REDUCING: dict[str, Any] = {
+    "add": np.sum,
+    "multiply": np.prod,
+    "maximum": np.max,
+    "minimum": np.min,
+    "logical_or": np.any,
+    "logical_and": np.all,
+}
 
 
 def _ufunc(op: str) -> Callable[..., Tensor]:
