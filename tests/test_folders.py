@@ -182,3 +182,5 @@ def test_one_run_is_not_compared_with_another(tmp_path):
     assert folder.runs == (("a/x_0001.ir", "a/y_0002.ir"), ("b/x_0001.ir", "b/y_0002.ir"))
     assert not any(changes(*folder.pair(index)) for index in range(4))
     assert gkviz.explore(tmp_path).compilation.program.name == "y_0002"
+    (tmp_path / "b/z_0003.ir").write_text(chain("Tanh"))
+    assert gkviz.explore(tmp_path).compilation.program.name == "z_0003"

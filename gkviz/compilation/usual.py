@@ -41,10 +41,10 @@ def usual_options(program: Program) -> dict[str, Any]:
 
 
 def usual_stage(folder: Folder) -> int:
-    """Of kernels, the first. Of the first run's passes, the last with a split, or else the last that is whole."""
+    """Of kernels, the first. Of the longest run's passes, the last with a split, or else the last that is whole."""
     if folder.kind == "kernels":
         return 0
-    last_first = range(len(folder.runs[0]))[::-1]
+    last_first = [folder.index(name) for name in reversed(max(folder.runs, key=len))]
     with_kernels = (i for i in last_first if b"graph_kernel" in (folder.path / folder.names[i]).read_bytes())
     for candidates, needs_split in ((with_kernels, True), (last_first, False)):
         for stage in candidates:
