@@ -307,3 +307,10 @@ def test_files_of_every_format_version_still_open():
     old, new = gkviz.load(stored / "control_flow.format-1.ir"), gkviz.sample("control_flow")
     inputs = new.random_inputs()
     assert gkviz.match(new, inputs, gkviz.evaluate(old, inputs))
+
+
+def test_why_not_says_when_the_planners_reason_is_about_areas_that_edits_changed():
+    rules = gkviz.compile(gkviz.sample("layernorm"), "mindspore")
+    mine = rules.merge("ReduceSum_1", "Sqrt_1").cut("Mul_2")
+    assert mine.why_not("Sub_1", "RealDiv_1").reason.startswith("Edits have changed their areas. In the mindspore plan")
+    assert mine.why_not("Add_1", "Mul_1.1").reason == rules.why_not("Add_1", "Mul_1.1").reason

@@ -81,7 +81,12 @@ def _reason(
         planned = planner.planned
         if planned.plan.home[a] == planned.plan.home[b]:
             return f"The {planner.base.name} planner put them in one area, and an edit parted them.", ()
-        return _reason(graph, planner.base, planned, a, b, path)
+        reason, checks = _reason(graph, planner.base, planned, a, b, path)
+        is_changed = any(plan.area_of(op) != planned.plan.area_of(op) for op in (a, b))
+        return (
+            f"Edits have changed their areas. In the {planner.base.name} plan, before those: " * is_changed + reason,
+            checks,
+        )
     if planner.name == "recorded":
         return _modelled_reason(graph, a, b, path)
 
