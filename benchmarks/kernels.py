@@ -38,7 +38,7 @@ def check(name, results, expected):
 def one_turn(run, device):
     """The median of calls made back to back, as in a loop of a user's."""
     if device == "cuda":
-        return get_device("cuda").measure(run, lambda: None, cold=True)
+        return get_device("cuda").measure(run, lambda: None, cold=True, hide_host=True)
     time.sleep(SETTLE)
     run()
     times, deadline = [], time.perf_counter() + SECONDS_PER_TURN

@@ -23,7 +23,7 @@ def built(monkeypatch):
     """The name of each launch that is compiled."""
     names, build = [], cpu.Cpu.build
     gkviz.compile(gkviz.trace(lambda x: -x, f32(1))).time("cpu")  # the device measures itself once
-    monkeypatch.setattr("gkviz.runtime.runner._SHARED", {})
+    monkeypatch.setattr("gkviz.runtime.lowered._SHARED", {})
     monkeypatch.setattr(cpu.Cpu, "build", lambda self, routine: names.append(routine.name) or build(self, routine))
     return names
 

@@ -114,7 +114,7 @@ def faulty_exp(monkeypatch):
     exp = OPS["Exp"]
     monkeypatch.setitem(OPS, "Exp", exp)  # put back afterwards
     monkeypatch.setattr("gkviz.ops.table._SPELLINGS", {})
-    monkeypatch.setattr("gkviz.runtime.runner._SHARED", {})
+    monkeypatch.setattr("gkviz.runtime.lowered._SHARED", {})
     dataclasses.replace(exp, formula=lambda x: exp.formula(x * 1.001))
 
 

@@ -123,7 +123,7 @@ def test_an_atomic_stitch_adds_into_zeros(shape, axis, device):
 @pytest.mark.parametrize("case", ["kept values", "a transpose", "rows with columns", "a gather"])
 def test_narrower_processors(case, vector_bytes, monkeypatch):
     monkeypatch.setattr("gkviz.runtime.cpu.vector_bytes", lambda: vector_bytes)
-    monkeypatch.setattr("gkviz.runtime.runner._SHARED", {})
+    monkeypatch.setattr("gkviz.runtime.lowered._SHARED", {})
     assert_right(compiled(case), "cpu")
 
 

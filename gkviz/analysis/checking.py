@@ -85,7 +85,7 @@ def verdict(compilation: Compilation, inputs: Mapping[str, Any], reference: Refe
     if match and match.allowed <= LOOSE:
         return Verdict(match, first_non_finite=origin)
     walk = _Walk(device)  # bounds grow with a graph's depth, so each kernel is checked on its own too
-    compilation.executable(device).watched(list(map(device.put, own_copy(program, inputs).values())), walk)
+    compilation.executable(device).steered(list(map(device.put, own_copy(program, inputs).values())), walk)
     fault = match.fault or walk.fault
     # Where only the bounds grew too wide, the kernels' own checks stand in for the whole.
     compared = max(match.compared, walk.compared) if is_finite else match.compared

@@ -10,7 +10,7 @@ from gkviz.analysis.checking import own_copy, verdict, with_reference
 from gkviz.compilation import Compilation
 from gkviz.compilation.tables import frame
 from gkviz.ir import InputError
-from gkviz.runtime import replay, timing
+from gkviz.runtime import timing
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 COLUMNS = [
     *("plan", "launches", "bytes", "predicted_us", "time_us", "spread_us", "speedup", "verdict", "error", "correct"),
-    *("gb_per_s", "copy_gb_per_s", "repeats", "device", "cache", "problem"),
+    *("gb_per_s", "copy_gb_per_s", "repeats", "method", "device", "cache", "problem"),
 ]
 
 
@@ -41,7 +41,7 @@ def compare(
     target, plans = get_device(device, threads), list(compilations.values())
     for compilation in plans:
         compilation.executable(target)
-    context = {"device": target.description, "cache": cache, "copy_gb_per_s": timing.copy_rate(target) / 1e9}
+    context = {"device": target.description, "cache": cache} | timing.device_rates(target)
     prepare = functools.cache(
         lambda program: with_reference(program, inputs) if check else (inputs or program.random_inputs(), None)
     )
@@ -66,10 +66,8 @@ def compare(
 
 
 def subject(compilation: Compilation, inputs: Mapping[str, Any], device: Device) -> timing.Subject:
-    placed = {name: device.put(array) for name, array in own_copy(compilation.program, inputs).items()}
-    run = functools.partial(compilation.executable(device).on_device, list(placed.values()))
-    waits = device.name == "cuda" and bool(replay.obstacle(compilation.module))
-    return timing.Subject(run, [placed[name] for name in compilation.program.written], waits)
+    arguments = list(own_copy(compilation.program, inputs).values())
+    return timing.program_subject(compilation.executable(device), arguments)
 
 
 def _against(times: Sequence[timing.Timing], measured: timing.Timing) -> dict[str, Any]:

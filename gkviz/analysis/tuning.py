@@ -79,7 +79,7 @@ def tune(
         note(change, trial, new, speedup=old.median / new.median, verdict=outcome, kept=outcome == "faster")
         if outcome == "faster":
             best, candidates = trial, _neighbours(trial, target.name)
-    return Tuned(best, frame(rows, [*COLUMNS, "device", "cache"]))
+    return Tuned(best, frame(rows, [*COLUMNS, "method", "device", "cache"]))
 
 
 def _neighbours(c: Compilation, device: str) -> Iterator[tuple[str, Compilation]]:

@@ -10,10 +10,10 @@ from gkviz.ir.types import Array
 from gkviz.kernels.cuda import CudaSource, print_cuda
 from gkviz.kernels.kernel import Kernel
 from gkviz.kernels.lower import lower
-from gkviz.kernels.packing import Launch
-from gkviz.kernels.script import cupy_script
+from gkviz.kernels.packing import Launch, LibraryCall
 from gkviz.planning.costs import Scheduled
 from gkviz.program.random_inputs import random_values, suitable_ranges
+from gkviz.runtime.script import cupy_script
 
 
 class KernelInfo:
@@ -40,6 +40,10 @@ class KernelInfo:
         launches = self.schedule.launches if self.schedule else []
         return " + ".join(step.schedule for step in launches) or "cannot run"
 
+    @property
+    def calls_library(self) -> bool:
+        return self.schedule is not None and any(isinstance(step, LibraryCall) for step in self.schedule.steps)
+
     @cached_property
     def cuda(self) -> dict[Launch, CudaSource]:
         return {launch: print_cuda(nest) for launch, nest in lower(self.schedule).items()} if self.schedule else {}
@@ -50,9 +54,9 @@ class KernelInfo:
         return [value if x.value is None else x.value for x, value in zip(inputs, drawn, strict=True)]
 
     def script(self) -> str:
-        if not self.schedule:
+        if not self.specialised:
             raise InputError(self.problem)
-        return cupy_script(self.schedule, suitable_ranges(self._module, self._kernel.ops))
+        return cupy_script(self.specialised, suitable_ranges(self._module, self._kernel.ops))
 
     def row(self) -> dict[str, object]:
         cost, ops = self.cost, tuple(op.name for op in self.ops)

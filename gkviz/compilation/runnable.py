@@ -34,6 +34,9 @@ class Runnable:
         self.program = program
         self._executables: dict[Device, Executable] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_executables": {}}  # machine code and device memory belong to one process
+
     @property
     def module(self) -> Module:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from gkviz.passes import PassRecord
 from gkviz.passes.splitter import Split
 from gkviz.planning import Area
 from gkviz.planning.area_graph import Boundary, boundary, running_order
+from gkviz.program.memory import out_of_memory
 from gkviz.runtime import timing
 from gkviz.runtime.device import Device
 
@@ -19,7 +20,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 KERNEL_COLUMNS = ["name", "ops", "schedule", "launches", "bytes", "work", "predicted_us"]
-TIME_COLUMNS = ["time_us", "spread_us", "gb_per_s", "copy_gb_per_s", "peak_gop_per_s", "repeats", "device", "cache"]
+TIME_COLUMNS = [
+    "time_us",
+    "spread_us",
+    "gb_per_s",
+    "copy_gb_per_s",
+    "peak_gop_per_s",
+    "repeats",
+    "method",
+    "device",
+    "cache",
+]
 
 
 def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
@@ -58,8 +69,9 @@ def times(
 ) -> pd.DataFrame:
     """Identical kernels are timed once, and share the `group` of the first."""
     timing.check_cache(cache)
-    context = {"device": device.description, "cache": cache, "copy_gb_per_s": timing.copy_rate(device) / 1e9}
-    context["peak_gop_per_s"] = timing.peak_rate(device) / 1e9
+    context = {"device": device.description, "cache": cache} | timing.device_rates(device)
+    # A library call cannot be a CUDA graph, and the times in one table must be comparable.
+    may_capture = not any(info.calls_library for info in kernels)
     firsts: dict[Hashable, KernelInfo] = {}
     for info in kernels:
         firsts.setdefault(info.signature, info)
@@ -71,9 +83,13 @@ def times(
         try:
             if info.specialised:
                 subject = timing.kernel_subject(info.specialised, device, info.random_operands())
+                if not may_capture:
+                    subject = subject._replace(capture=None)
                 measured[signature] |= timing.measure(device, [subject], cache)[0].columns(info.cost.nbytes)
         except InputError as error:  # it does not fit in memory, or computes its own indices
             measured[signature]["problem"] = str(error)
+        except MemoryError as error:  # the host's, for the random operands
+            measured[signature]["problem"] = str(out_of_memory("cpu", error))
     rows = (info.row() | context | measured[info.signature] for info in kernels)
     return frame(rows, [*KERNEL_COLUMNS, *TIME_COLUMNS, "group", "problem"])
 

@@ -51,6 +51,7 @@ def print_cuda(routine: Routine) -> CudaSource:
         pointer = f"{'' if buffer.is_written else 'const '}{C_TYPES[buffer.dtype]}* __restrict__ {buffer.name}"
         out.add(f"    {pointer}{')' if buffer is routine.buffers[-1] else ','}  // {buffer.tensor.type}", buffer.tensor)
     with out.block(""):
+        top = len(out.lines)
         for printer, start, stop in zip(printers, starts, starts[1:], strict=False):
             if alone:
                 printer.write("blockIdx.x")
@@ -58,11 +59,22 @@ def print_cuda(routine: Routine) -> CudaSource:
             comment(printer.summary)
             with out.block(f"if ({f'blockIdx.x >= {start} && ' * bool(start)}blockIdx.x < {stop})"):
                 printer.write(f"blockIdx.x - {start}" if start else "blockIdx.x")
+    out.lines[top:top] = _shared_memory(printers)
 
     code = "\n".join(re.sub("//.*", "", text) for text, _ in out.lines)
     helpers = "".join(f"{helper}\n\n" for pattern, helper in HELPERS.items() if re.search(pattern, code))
     texts, ops = zip(*((line, "") for line in helpers.splitlines()), *out.lines, strict=True)
     return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops, summary)
+
+
+def _shared_memory(printers: list[NestPrinter]) -> list[tuple[str, str]]:
+    """One union, so that a kernel needs only as much as its largest use, however many it has."""
+    out = Lines(indent=1)
+    if members := [member for printer in printers for member in printer.shared]:
+        with out.block("__shared__ union", closing="shared;"):
+            for declaration, op in members:
+                out.add(declaration, op)
+    return out.lines
 
 
 def _has_long_call(expr: Expr) -> bool:

@@ -25,7 +25,7 @@ __device__ T row_reduce(T value, T* shared, Combine combine) {
   if (threadIdx.x % 32 == 0) shared[warp] = value;
   __syncthreads();
   value = shared[warp / WARPS * WARPS + threadIdx.x % WARPS];
-  __syncthreads();  // the next row may reuse the memory
+  __syncthreads();  // the next reduction reuses the memory
   return warp_reduce<WARPS>(value, combine);
 }""",
     r"\bcolumn_reduce<": """\
@@ -37,6 +37,7 @@ __device__ T column_reduce(T value, T (*shared)[32], Combine combine) {
   __syncthreads();
   value = shared[0][x];
   for (int warp = 1; warp < WARPS; ++warp) value = combine(value, shared[warp][x]);
+  __syncthreads();  // the next reduction reuses the memory
   return value;
 }""",
 }

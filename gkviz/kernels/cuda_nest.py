@@ -23,21 +23,21 @@ MAX_HELD = 128  # elements in a thread's packs; it has 255 registers
 class Lines:
     """Indented text, with the op that each line comes from."""
 
-    def __init__(self) -> None:
+    def __init__(self, indent: int = 0) -> None:
         self.lines: list[tuple[str, str]] = []
-        self._indent = 0
+        self._indent = indent
 
     def add(self, text: str, op: Node | None = None) -> None:
         name = op.name.removesuffix(".partial").removesuffix(".zeros") if op else ""
         self.lines.append((("  " * self._indent + text).rstrip(), name))
 
     @contextmanager
-    def block(self, opening: str) -> Iterator[None]:
+    def block(self, opening: str, closing: str = "") -> Iterator[None]:
         self.add(f"{opening} {{".lstrip())
         self._indent += 1
         yield
         self._indent -= 1
-        self.add("}")
+        self.add(f"}} {closing}")
 
 
 def _power_of_two(least: int) -> int:
@@ -61,6 +61,7 @@ class NestPrinter:
         )
         self.schedule = "tiled" if nest.transposed else domain.schedule
         self.pack, self.block, self.threads = self._pack(), tuning.block or BLOCK, 1  # `threads` share a row
+        self.shared: list[tuple[str, Node]] = []  # the members that it needs in the kernel's union of shared memory
         self.guards: list[str] = []  # under which a thread's row exists
         elements, shared = (
             count(self.rows * self.cols, "element"),
@@ -119,19 +120,26 @@ class NestPrinter:
         self.out.add(f"const {self.int} {row}c = {_times(column, self.pack)};")
         self._body()
 
+    @property
+    def _tiles(self) -> str:
+        """The name of the nest's tiles in shared memory."""
+        return f"tiles_{self.nest.transposed[0].name}"
+
     def _tiled(self) -> None:
         out, across = self.out, -(-self.cols // TILE)
         out.add(f"const {self.int} top = block / {across} * {TILE}, left = block % {across} * {TILE};")
         out.add(f"const int x = threadIdx.x % {TILE};")
-        for load in self.nest.transposed:  # the extra column spreads a column's elements over the banks
-            out.add(f"__shared__ {C_TYPES[widened(load.buffer.dtype)]} tile_{load.name}[{TILE}][{TILE + 1}];", load.op)
+        # The extra column spreads a column's elements over the banks.
+        tiles = (f"{C_TYPES[widened(s.buffer.dtype)]} {s.name}[{TILE}][{TILE + 1}];" for s in self.nest.transposed)
+        self.shared.append((f"struct {{ {' '.join(tiles)} }} {self._tiles};", self.nest.transposed[0].op))
         for row, column in (("x", "y"), ("y", "x")):
             with out.block(f"for (int y = threadIdx.x / {TILE}; y < {TILE}; y += {self.block // TILE})"):
                 out.add(f"const {self.int} r = top + {row}, c = left + {column};")
                 if self.rows % TILE or self.cols % TILE:
                     out.add(f"if (r >= {self.rows} || c >= {self.cols}) continue;")
                 for load in self.nest.transposed if row == "x" else ():
-                    out.add(f"tile_{load.name}[y][x] = {self._loaded(load, self._element(load, 'c'))};", load.op)
+                    value = self._loaded(load, self._element(load, "c"))
+                    out.add(f"shared.{self._tiles}.{load.name}[y][x] = {value};", load.op)
                 if row == "y":
                     self._body()
             if row == "x":
@@ -242,12 +250,12 @@ class NestPrinter:
                 out.add(f"{self._guard([])}{in_memory(s)} = {packs[id(s)]};", s.op)
 
     def _combine_threads(self, fold: Fold, total: Expr) -> None:
-        c_type, shared = C_TYPES[total.dtype], fold.name.replace("acc_", "shared_", 1)
+        c_type, shared = C_TYPES[total.dtype], f"shared.{fold.name}"
         if self.schedule == "column":
-            self.out.add(f"__shared__ {c_type} {shared}[{self.threads}][{WARP}];", fold.op)
+            self.shared.append((f"{c_type} {fold.name}[{self.threads}][{WARP}];", fold.op))
             start = f"column_reduce<{self.threads}>({c_expr(total)}, {shared},"
         elif self.threads > WARP:
-            self.out.add(f"__shared__ {c_type} {shared}[{self.block // WARP}];", fold.op)
+            self.shared.append((f"{c_type} {fold.name}[{self.block // WARP}];", fold.op))
             start = f"row_reduce<{self.threads // WARP}>({c_expr(total)}, {shared},"
         else:
             start = f"warp_reduce<{self.threads}>({c_expr(total)},"
@@ -265,7 +273,11 @@ class NestPrinter:
             self.out.add(f"const {self.int} {s.name} = {self._position(s.at, column)};", s.op)
         elif isinstance(s, Load):
             is_turned = any(s is load for load in self.nest.transposed)
-            value = f"tile_{s.name}[x][y]" if is_turned else self._loaded(s, place or self._element(s, column))
+            value = (
+                f"shared.{self._tiles}.{s.name}[x][y]"
+                if is_turned
+                else self._loaded(s, place or self._element(s, column))
+            )
             self.out.add(f"const {C_TYPES[widened(s.buffer.dtype)]} {s.name} = {value};", s.op)
         elif isinstance(s, Store):
             dtype, value, target = s.buffer.dtype, c_expr(s.value), place or self._element(s, column)

@@ -45,6 +45,12 @@ class Kernel:
     def outputs(self) -> list[int]:
         return list(_leaves(self.result))
 
+    @property
+    def written_inputs(self) -> list[int]:
+        """The positions of the inputs that the kernel overwrites."""
+        targets = {op.inputs[0] for op in self.ops if op.op == "Assign"}
+        return [position for position, x in enumerate(self.inputs) if x.id in targets]
+
     def specialised(self, types: Sequence[Type]) -> Kernel:
         """The kernel on inputs of exactly these types, or an InputError that names the op that cannot run."""
         nodes = dict(self.nodes) | {x.id: x._replace(type=type_) for x, type_ in zip(self.inputs, types, strict=True)}

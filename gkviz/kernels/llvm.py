@@ -2,7 +2,7 @@
 
 A launch is cut into tasks, and the tasks into one share for each thread. A thread starts on its own share, which
 keeps the same data in the same core's cache from launch to launch, and then takes what is left of the others.
-`kernel` takes a table: each buffer's NumPy array, and then a counter for each share, a cache line apart.
+`kernel` takes a table: each buffer's address, and then a counter for each share, a cache line apart.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ from gkviz.ops import OPS
 
 TASK = 16384  # elements
 TILED_ROWS, TILED_COLUMNS = 1024, 128  # of a task
-DATA_OFFSET = object.__basicsize__  # of the `data` field in NumPy's PyArrayObject
 
 COUNTER_WORDS = 8
 
@@ -123,9 +122,8 @@ class _Printer:
         out, used = self.out, {s.buffer.name for s in self.nest.statements() if isinstance(s, Load | Store)}
         for number, buffer in enumerate(self.routine.buffers):
             if buffer.name in used:
-                array = out.emit(f"load ptr, ptr {out.emit(f'getelementptr ptr, ptr %table, i64 {number}')}")
-                data = out.emit(f"getelementptr i8, ptr {array}, i64 {DATA_OFFSET}")
-                self.memory.pointers[buffer.name] = out.emit(f"load ptr, ptr {data}")
+                entry = out.emit(f"getelementptr ptr, ptr %table, i64 {number}")
+                self.memory.pointers[buffer.name] = out.emit(f"load ptr, ptr {entry}")
         for buffer in self.nest.scratch:
             row = f"[{self.cols + self.lanes} x {scalar_type(stored(buffer.dtype))}]"
             self.memory.pointers[buffer.name] = out.slot(row)

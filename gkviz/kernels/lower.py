@@ -289,13 +289,15 @@ class _Lowering:
                 assert var.at is not None
                 source = self._value(var.tensor, var.at) if var.tensor else self._locate(node, var.at)
                 raw = cast(source.expr, self.scope.index_dtype)
-                inside = (
-                    select(raw < 0, raw + var.extent, raw)
-                    if var.tensor
-                    else minimum(maximum(raw, raw.like(0)), raw.like(var.extent - 1))
-                )
+                statements = []
+                if var.tensor:  # a negative index counts from the end
+                    counted = Let(node, self.scope.name("at_", node), select(raw < 0, raw + var.extent, raw))
+                    statements.append(counted)
+                    raw = variable(counted.name, raw.dtype)
+                # A gather's index is clamped too: on a GPU, a bad one is reported only after the run.
+                inside = minimum(maximum(raw, raw.like(0)), raw.like(var.extent - 1))
                 name = self.derived[var] = self.scope.name("at_", node)
-                self.known[var] = self._add(variable(name, raw.dtype), [Let(node, name, inside)], [source])
+                self.known[var] = self._add(variable(name, raw.dtype), [*statements, Let(node, name, inside)], [source])
         return [self.known[var] for var in at.derived]
 
     # Reductions

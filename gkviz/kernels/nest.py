@@ -37,7 +37,7 @@ class Cut(Exception):
 def is_generated(op: Node, kernel: Kernel) -> bool:
     definition = OPS[op.op]
     has_empty = definition.pattern in ("gather", "join") and not all(kernel.nodes[x].tensor.size for x in op.inputs)
-    return definition.fusible and not has_empty
+    return definition.fusible and not has_empty and (len(op.inputs) <= MAX_TENSORS or len({*op.inputs}) <= MAX_TENSORS)
 
 
 class _Use(NamedTuple):

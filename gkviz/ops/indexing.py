@@ -6,17 +6,59 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
-from gkviz.ir.types import Array, Shape
+from gkviz.ir.types import INTEGERS, Array, Shape
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.library import Library
-from gkviz.ops.table import Types, axis_of, declared, integers, require
+from gkviz.ops.table import Backend, Types, axis_of, declared, integers, require
+
+
+class IndexRange(NamedTuple):
+    """Where an op's indices must lie. With several `sizes`, their last axis holds a coordinate for each."""
+
+    sizes: Shape
+    from_end: bool = True  # whether -1 is the last element
+
+    def check(self, indices: Array) -> None:
+        """`indices` is a NumPy array."""
+        if not indices.size:
+            return
+        coordinates = indices.reshape(-1, len(self.sizes))
+        for size, least, greatest in zip(self.sizes, coordinates.min(0), coordinates.max(0), strict=True):
+            first = -size if self.from_end else 0
+            for index in (int(least), int(greatest)):
+                require(first <= index < size, f"the index {index} is out of range for an axis of size {size}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pick(Library):
+class Indexed(Library):
+    """An op whose second operand holds indices.
+
+    On a GPU, checking them here would make the host wait, so a launch plan checks them. CuPy wraps a stray index
+    around, and a generated kernel clamps it, so neither touches other memory in the meantime.
+    """
+
+    index_range: Callable[[Types, Attrs], IndexRange]
+
+    def infer(self, types: Types, attrs: Attrs) -> TensorType:
+        indices = types[self.index_operand]
+        require(indices.dtype in INTEGERS, "its indices are not integers")
+        result = super().infer(types, attrs)
+        require(not indices.size or all(self.index_range(types, attrs).sizes), "it indexes an axis of size 0")
+        return result
+
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
+        if backend.xp is np:
+            self.index_range([TensorType.of(x) for x in operands], attrs).check(operands[self.index_operand])
+        return super().compute(backend, operands, attrs, result)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pick(Indexed):
     """Takes elements of its first operand at the places that its second gives."""
 
     pattern = "gather"
@@ -32,15 +74,6 @@ class Join(Library):
 
     corners: Callable[[Sequence[Shape], Attrs], list[Shape]]  # where each operand begins
     work: int = 2
-
-
-def check_indices(op: str, attrs: Attrs, table: Shape, indices: Array) -> None:
-    """What a fused gather needs to have been checked before it runs."""
-    if op == "Gather":
-        _in_range(indices, table[attrs["axis"]])
-    else:
-        for axis in range(indices.shape[-1]):
-            _in_range(indices[..., axis], table[axis])
 
 
 def _side_by_side(shapes: Sequence[Shape], attrs: Attrs) -> list[Shape]:
@@ -76,26 +109,32 @@ def _joined_type(*parts: TensorType, axis: int) -> TensorType:
     return TensorType(shape, promoted([part.dtype for part in parts]))
 
 
-def _in_range(indices: Array, size: int, from_end: bool = True) -> Array:
-    """CuPy wraps stray indices around silently, so they are checked here."""
-    require(indices.dtype.kind in "iu", "its indices are not integers")
-    for extreme in (int(indices.min()), int(indices.max())) if indices.size else ():
-        require(-size * from_end <= extreme < size, f"the index {extreme} is out of range for an axis of size {size}")
-    return indices
+def _along_axis(types: Types, attrs: Attrs) -> IndexRange:
+    return IndexRange((axis_length(types, attrs),))
 
 
-def _coordinates(x: Array, indices: Array) -> tuple[Array, ...]:
-    return tuple(_in_range(indices[..., axis], x.shape[axis]) for axis in range(indices.shape[-1]))
+def _leading_axes(types: Types, attrs: Attrs) -> IndexRange:
+    return IndexRange(types[0].shape[: types[1].shape[-1]])
+
+
+def _coordinates(indices: Array) -> tuple[Array, ...]:
+    return tuple(indices[..., axis] for axis in range(indices.shape[-1]))
+
+
+def _places(xp: Any, shape: Shape, indices: Array) -> Array:
+    """Each set of coordinates as one position in the leading axes of `shape`."""
+    places = xp.zeros(indices.shape[:-1], "int64")
+    for size, coordinate in zip(shape, _coordinates(indices), strict=False):
+        places = places * size + coordinate.astype("int64") % size
+    return places.ravel()
 
 
 def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
     """The updates for each place are summed pairwise. Atomic adds would give another result on each run."""
-    places = xp.zeros(indices.shape[:-1], "int64")
-    for size, coordinate in zip(x.shape, _coordinates(x, indices), strict=False):
-        places = places * size + coordinate.astype("int64") % size
+    places = _places(xp, x.shape, indices)
     total = x.reshape(math.prod(x.shape[: indices.shape[-1]]), math.prod(x.shape[indices.shape[-1] :])).copy()
-    order = xp.argsort(places.ravel(), kind="stable")
-    places, sums = places.ravel()[order], updates.reshape(places.size, total.shape[1])[order]
+    order = xp.argsort(places, kind="stable")
+    places, sums = places[order], updates.reshape(places.size, total.shape[1])[order]
     while True:
         rank = xp.arange(places.size) - xp.searchsorted(places, places)  # among those for the same place
         odd = xp.flatnonzero(rank % 2)
@@ -107,15 +146,19 @@ def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
 
 
 def _scatter_update(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
-    updated = x.copy()
-    updated[_coordinates(x, indices)] = updates
-    return updated
+    """The last update of a place wins. CuPy would store any one, so each is first replaced by that last one."""
+    places = _places(xp, x.shape, indices)
+    updated = x.reshape(math.prod(x.shape[: indices.shape[-1]]), math.prod(x.shape[indices.shape[-1] :])).copy()
+    last = xp.zeros(len(updated), "uint64")
+    xp.maximum.at(last, places, xp.arange(places.size, dtype="uint64"))
+    updated[places] = updates.reshape(places.size, updated.shape[1])[last[places].astype("int64")]
+    return updated.reshape(x.shape)
 
 
 def _along(xp: Any, x: Array, indices: Array, axis: int) -> list[Array]:
     """The coordinates in `x` of each element of `indices`, which replaces its own along `axis`."""
     coordinates = list(xp.indices(indices.shape))
-    coordinates[axis] = _in_range(indices, x.shape[axis]).astype("int64")
+    coordinates[axis] = indices.astype("int64")
     return coordinates
 
 
@@ -154,7 +197,7 @@ def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> Te
 
 def _segment_sum(xp: Any, x: Array, ids: Array, num_segments: int) -> Array:
     total = xp.zeros((num_segments, *x.shape[ids.ndim :]), x.dtype)
-    return _scatter_add(xp, total, _in_range(ids, num_segments, from_end=False)[..., None], x)
+    return _scatter_add(xp, total, ids[..., None], x)
 
 
 def _segment_type(x: TensorType, ids: TensorType, num_segments: int) -> TensorType:
@@ -194,53 +237,64 @@ Pick(
     aliases={"GatherV2": None},
     normalise=one_axis,
     index_limit=axis_length,
+    index_range=_along_axis,
     result=lambda x, indices, axis: TensorType(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype),
-    function=lambda xp, x, indices, axis: xp.take(x, _in_range(indices, x.shape[axis]), axis),
+    function=lambda xp, x, indices, axis: xp.take(x, indices, axis),
 )
 Pick(
     name="GatherNd",
     arity=2,
     index_limit=_coordinate_limit,
+    index_range=_leading_axes,
     result=_picked_type,
-    function=lambda xp, x, indices: x[_coordinates(x, indices)],
+    function=lambda xp, x, indices: x[_coordinates(indices)],
 )
-Library(
+Indexed(
     name="TensorScatterAdd",
     arity=3,
     index_limit=_coordinate_limit,
+    index_range=_leading_axes,
     result=_scatter_type,
     function=_scatter_add,
     sums=True,
 )
-Library(
-    name="TensorScatterUpdate", arity=3, index_limit=_coordinate_limit, result=_scatter_type, function=_scatter_update
+Indexed(
+    name="TensorScatterUpdate",
+    arity=3,
+    index_limit=_coordinate_limit,
+    index_range=_leading_axes,
+    result=_scatter_type,
+    function=_scatter_update,
 )
-Library(
+Indexed(
     name="GatherD",
     arity=2,
     settings={"axis": 0},
     among_operands={"axis": 1},
     normalise=one_axis,
     index_limit=axis_length,
+    index_range=_along_axis,
     result=_along_type,
     function=lambda xp, x, indices, axis: x[tuple(_along(xp, x, indices, axis))],
 )
-Library(
+Indexed(
     name="TensorScatterElements",
     arity=3,
     settings={"axis": 0, "reduce": "none"},
     normalise=_scatter_along_settings,
     index_limit=axis_length,
+    index_range=_along_axis,
     result=_scatter_along_type,
     function=_scatter_along,
     sums=True,
 )
-Library(
+Indexed(
     name="UnsortedSegmentSum",
     arity=2,
     settings={"num_segments": None},
     normalise=lambda attrs, types, result: {"num_segments": integers(attrs["num_segments"])[0]},
     index_limit=lambda types, attrs: attrs["num_segments"],
+    index_range=lambda types, attrs: IndexRange((attrs["num_segments"],), from_end=False),
     result=_segment_type,
     function=_segment_sum,
     sums=True,

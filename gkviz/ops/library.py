@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType
-from gkviz.ir.types import FLOATS, Array, widened
+from gkviz.ir.types import FLOATS, HALVES, Array, widened
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.table import Backend, Op, Types, require
+
+Matmul: TypeAlias = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +28,31 @@ class Library(Op):
         return self.result(*types, **attrs)
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
-        if self.sums and result.dtype in FLOATS:
-            dtype = "float64" if backend.reference else widened(result.dtype)
-            operands = [x.astype(dtype, copy=False) if x.dtype.name in FLOATS else x for x in operands]
-        return self.function(backend.xp, *operands, **attrs)
+        return self.function(backend.xp, *self._working_operands(backend, operands, result), **attrs)
+
+    def _working_operands(self, backend: Backend, operands: Sequence[Array], result: TensorType) -> Sequence[Array]:
+        if not self.sums or result.dtype not in FLOATS:
+            return operands
+        dtype = "float64" if backend.reference else widened(result.dtype)
+        return [x.astype(dtype, copy=False) if x.dtype.name in FLOATS else x for x in operands]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product(Library):
+    """An op built on one matrix product. After the array module, its function takes the `matmul` to use."""
+
+    sums: bool = True
+    sums_again: bool = False  # it adds up parts of the product, which must therefore not be rounded to a half type
+
+    def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
+        given = {x.dtype.name for x in operands}
+        if backend.gemm and len(given) == 1 and (half := given.pop()) in HALVES and result.dtype in (half, "float32"):
+            matmul = functools.partial(backend.gemm, dtype="float32" if self.sums_again else result.dtype)
+            return self.function(backend.xp, matmul, *operands, **attrs)
+        a, b = self._working_operands(backend, operands, result)
+        if backend.gemm and a.dtype == b.dtype and a.dtype.name in FLOATS:
+            return self.function(backend.xp, functools.partial(backend.gemm, dtype=a.dtype.name), a, b, **attrs)
+        return self.function(backend.xp, backend.xp.matmul, a, b, **attrs)
 
 
 def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: bool) -> TensorType:
@@ -42,19 +66,13 @@ def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: 
     return TensorType((*batch, *rows, *columns), promoted([a.dtype, b.dtype]))
 
 
-def _product(xp: Any, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    return xp.matmul(a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b)
+def _product(xp: Any, matmul: Matmul, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
+    return matmul(a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b)
 
 
 TRANSPOSES = {"transpose_a": False, "transpose_b": False}
 
 for _name in ("MatMul", "BatchMatMul"):
-    Library(
-        name=_name,
-        arity=2,
-        settings=TRANSPOSES,
-        aliases={f"{_name}Ext": None},
-        result=_product_type,
-        function=_product,
-        sums=True,
+    Product(
+        name=_name, arity=2, settings=TRANSPOSES, aliases={f"{_name}Ext": None}, result=_product_type, function=_product
     )

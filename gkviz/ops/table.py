@@ -25,6 +25,8 @@ class Backend(NamedTuple):
 
     xp: ModuleType = np
     reference: bool = False
+    # Multiplies two arrays of one float type, halves too, into a result of a given `dtype`.
+    gemm: Callable[..., Array] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

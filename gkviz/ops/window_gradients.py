@@ -9,7 +9,7 @@ from typing import Any
 from gkviz.ir import UNKNOWN, Attrs, TensorType, Type
 from gkviz.ir.types import Array, Shape
 from gkviz.ops.expansion import Expanded, Term, expands
-from gkviz.ops.library import Library
+from gkviz.ops.library import Library, Matmul, Product
 from gkviz.ops.table import OPS, Normalise, Types, declared, integers, require
 from gkviz.ops.windows import adaptive_blocks, columns, coverage, taps
 
@@ -47,9 +47,16 @@ def _forward_settings(name: str, operands: Callable[[Types, Shape], Types]) -> N
     return normalise
 
 
-def _gradient(name: str, forward: str, operands: Callable[[Types, Shape], Types], function: Any, **more: Any) -> None:
+def _gradient(
+    name: str,
+    forward: str,
+    operands: Callable[[Types, Shape], Types],
+    function: Any,
+    kind: type[Library] = Library,
+    **more: Any,
+) -> None:
     """Define the gradient of `forward` for its operand of some `shape`. It takes the result's gradient first."""
-    Library(
+    kind(
         name=name,
         settings={"shape": None, **OPS[forward].settings},
         normalise=_forward_settings(forward, operands),
@@ -64,16 +71,16 @@ def _by_group(dy: Array, groups: int) -> Array:
     return dy.reshape(len(dy), groups, dy.shape[1] // groups, math.prod(dy.shape[2:]))
 
 
-def _input_gradient(xp: Any, dy: Array, w: Array, shape: Shape, **attrs: Any) -> Array:
+def _input_gradient(xp: Any, matmul: Matmul, dy: Array, w: Array, shape: Shape, **attrs: Any) -> Array:
     filters = w.reshape(attrs["group"], -1, math.prod(w.shape[1:]))
-    parts = xp.matmul(filters.swapaxes(1, 2), _by_group(dy, attrs["group"]))
+    parts = matmul(filters.swapaxes(1, 2), _by_group(dy, attrs["group"]))
     parts = xp.moveaxis(parts.reshape(*shape[:2], math.prod(w.shape[2:]), *dy.shape[2:]), 2, 0)
-    return _spread(xp, parts, shape, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], dy.dtype)
+    return _spread(xp, parts, shape, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], parts.dtype)
 
 
-def _filter_gradient(xp: Any, dy: Array, x: Array, shape: Shape, **attrs: Any) -> Array:
+def _filter_gradient(xp: Any, matmul: Matmul, dy: Array, x: Array, shape: Shape, **attrs: Any) -> Array:
     seen = columns(xp, x, shape[2:], attrs)
-    return xp.matmul(_by_group(dy, attrs["group"]), seen.swapaxes(2, 3)).sum(0).reshape(shape)
+    return matmul(_by_group(dy, attrs["group"]), seen.swapaxes(2, 3)).sum(0).reshape(shape)
 
 
 def _average_spread(
@@ -99,11 +106,19 @@ _gradient(
     "Conv2D",
     lambda types, shape: [*_image(types, shape), types[1]],
     _input_gradient,
+    Product,
+    sums_again=True,
     arity=2,
     aliases={"Conv2DTranspose": None},
 )
 _gradient(
-    "Conv2DBackpropFilter", "Conv2D", lambda types, shape: [types[1], *_image(types, shape)], _filter_gradient, arity=2
+    "Conv2DBackpropFilter",
+    "Conv2D",
+    lambda types, shape: [types[1], *_image(types, shape)],
+    _filter_gradient,
+    Product,
+    sums_again=True,
+    arity=2,
 )
 _gradient("AvgPoolSpread", "AvgPool", _image, _average_spread)
 _gradient(

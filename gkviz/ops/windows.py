@@ -12,7 +12,7 @@ import numpy as np
 from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.types import FLOATS, Array, Shape
 from gkviz.ops.expansion import Term, expands
-from gkviz.ops.library import Library
+from gkviz.ops.library import Library, Matmul, Product
 from gkviz.ops.table import Types, integers, require
 
 MAX_PADDING = 4096
@@ -89,11 +89,11 @@ def columns(xp: Any, x: Array, window: Shape, attrs: Attrs) -> Array:
     return seen.reshape(len(x), attrs["group"], math.prod(seen.shape[1:3]) // attrs["group"], math.prod(seen.shape[3:]))
 
 
-def _convolve(xp: Any, x: Array, w: Array, **attrs: Any) -> Array:
+def _convolve(xp: Any, matmul: Matmul, x: Array, w: Array, **attrs: Any) -> Array:
     if attrs["format"] == "NHWC":
         x, w = x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2)
     sizes = _output_sizes(x.shape[2:], w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
-    y = xp.matmul(w.reshape(attrs["group"], -1, math.prod(w.shape[1:])), columns(xp, x, w.shape[2:], attrs))
+    y = matmul(w.reshape(attrs["group"], -1, math.prod(w.shape[1:])), columns(xp, x, w.shape[2:], attrs))
     y = y.reshape(len(x), len(w), *sizes)
     return y.transpose(0, 2, 3, 1) if attrs["format"] == "NHWC" else y
 
@@ -132,7 +132,7 @@ def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, s
     Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, sums=sums)
 
 
-Library(
+Product(
     name="Conv2D",
     arity=2,
     settings={
@@ -147,7 +147,6 @@ Library(
     normalise=_convolution_settings,
     result=_convolution_type,
     function=_convolve,
-    sums=True,
 )
 _pool("AvgPool", _average_pool, sums=True)
 _pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0))

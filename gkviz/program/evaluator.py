@@ -57,4 +57,8 @@ def evaluate_op(node: Node, operands: Sequence[Array]) -> Any:
 
 def require_buffer(assign: Node, target: Array, buffers: Sequence[Array]) -> None:
     if not any(target is buffer for buffer in buffers):
-        raise cannot_run(assign, "it writes into a value that is not one of the program's inputs")
+        raise not_writable(assign)
+
+
+def not_writable(assign: Node) -> InputError:
+    return cannot_run(assign, "it writes into a value that is not one of the program's inputs")

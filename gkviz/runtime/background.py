@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from gkviz.ir.types import Array
 
-# One thread, so that runs which update the same weights happen in the order in which they were started.
-_WORKER = ThreadPoolExecutor(1, "gkviz-run")
+
+@functools.cache
+def _worker() -> ThreadPoolExecutor:
+    """One thread, so that runs which update the same weights happen in the order in which they were started."""
+    return ThreadPoolExecutor(1, "gkviz-run")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_worker.cache_clear)  # a child has none of its parent's threads
 
 
 class Pending(Future[tuple[Array, ...]]):
@@ -31,5 +40,5 @@ def start(run: Callable[[], tuple[Array, ...]]) -> Pending:
             except Exception as error:  # raised again for whoever awaits it
                 pending.set_exception(error)
 
-    _WORKER.submit(work)
+    _worker().submit(work)
     return pending

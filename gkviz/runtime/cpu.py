@@ -7,14 +7,12 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import llvmlite.binding as llvm
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from gkviz.ir import TensorType
+from gkviz.ir import Node, TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
 from gkviz.kernels.llvm import COUNTER_WORDS, print_llvm
@@ -22,11 +20,11 @@ from gkviz.kernels.loops import Routine
 from gkviz.runtime import workers
 from gkviz.runtime.device import Allocator, Device, Launcher
 from gkviz.runtime.pool import Pool
-from gkviz.runtime.probes import reading
+from gkviz.runtime.probes import cache_flush
 from gkviz.runtime.workers import Workers
 
 MIN_WORK_PER_THREAD = 200_000  # statements times elements; less is done before another thread wakes
-FLUSH_BYTES, FLUSH_ROW = 128 * 2**20, 2**16
+FLUSH_BYTES = 128 * 2**20
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _POOL = Pool()
@@ -76,9 +74,8 @@ class Cpu(Device):
         self.threads = threads
 
     @functools.cached_property
-    def _flush(self) -> Launcher:
-        """Reads more than any cache holds, on every thread."""
-        return self.build(reading(TensorType(_ballast().shape, "int8")))
+    def _flush(self) -> Callable[[], None]:
+        return cache_flush(self, FLUSH_BYTES)
 
     @property
     def description(self) -> str:
@@ -87,9 +84,12 @@ class Cpu(Device):
     def allocator(self, type_: TensorType) -> Allocator:
         return _POOL.allocator(type_)
 
-    def library(self) -> AbstractContextManager[object]:
+    def call_library(self, op: Node, operands: Sequence[Array]) -> Array:
         """BLAS has threads of its own, and a time that says "1 thread" must hold for those too."""
-        return _blas().limit(limits=self.threads) if self._limits_blas else nullcontext()
+        if not self._limits_blas:
+            return super().call_library(op, operands)
+        with _blas().limit(limits=self.threads):
+            return super().call_library(op, operands)
 
     @functools.cached_property
     def _limits_blas(self) -> bool:
@@ -104,25 +104,20 @@ class Cpu(Device):
         table_type = ctypes.c_int64 * (len(routine.buffers) + shares * COUNTER_WORDS)
         alone, together = _SIGNATURE(address), _workers()[0].run
 
-        def launch(arrays: Sequence[Array], engine: Any = engine) -> None:  # the engine owns the code
+        def launch(addresses: Sequence[int], engine: Any = engine) -> None:  # the engine owns the code
             if shares == 1:
-                alone(table_type(*map(id, arrays)), 0, 1)
+                alone(table_type(*addresses), 0, 1)
             else:
-                together(address, table_type(*map(id, arrays)), shares)
+                together(address, table_type(*addresses), shares)
 
         return launch
 
-    def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
+    def measure(self, run: Callable[[], object], restore: Callable[[], None], *, cold: bool, hide_host: bool) -> float:
         restore()
         if cold:
-            self._flush([_ballast(), np.empty(FLUSH_BYTES // FLUSH_ROW, np.int8)])
+            self._flush()
         start = time.perf_counter()
         result = run()
         seconds = time.perf_counter() - start
         del result  # freeing it is not part of the run
         return seconds
-
-
-@functools.cache
-def _ballast() -> Array:
-    return np.ones((FLUSH_BYTES // FLUSH_ROW, FLUSH_ROW), np.int8)

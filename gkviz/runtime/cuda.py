@@ -5,22 +5,30 @@ from __future__ import annotations
 import functools
 import importlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 
-from gkviz.ir import InputError
+from gkviz.ir import InputError, Node
 from gkviz.ir.types import Array
 from gkviz.kernels.cuda import COMPILE_OPTIONS, print_cuda
 from gkviz.kernels.cuda_nest import PACK_BYTES
 from gkviz.kernels.loops import Routine
+from gkviz.ops.meaning import compute
+from gkviz.ops.table import Backend
 from gkviz.program.arguments import is_cupy
-from gkviz.runtime.device import Device, Launcher
+from gkviz.runtime import cublas
+from gkviz.runtime.device import Device, HostTimeIncluded, Launcher
+from gkviz.runtime.probes import cache_flush
 
 FLUSH_BYTES = 256 * 2**20
-MAX_DELAY = 0.05  # seconds
+
+# While Python queues the work to be timed, the GPU is kept busy by a delay. All of these are in seconds.
+LEAST_DELAY, MAX_DELAY = 1e-4, 0.25
+DELAY_MARGINS = (2, 8, 32)  # times the last queueing time, for each attempt
+CYCLES_PER_SECOND = 2e9
 
 DELAY_SOURCE = """\
 extern "C" __global__ void delay(long long cycles) {
@@ -36,7 +44,7 @@ def missing() -> str:
     try:
         cupy = importlib.import_module("cupy")
     except ImportError:
-        return 'CuPy is not installed (pip install "gkviz[cuda13]", or "gkviz[cuda12]" for an older driver)'
+        return 'CuPy is not installed (pip install "cupy-cuda13x[ctk]", or "cupy-cuda12x[ctk]" for an older driver)'
     try:
         cupy.RawKernel(DELAY_SOURCE, "delay")((1,), (1,), (np.int64(0),))
     except Exception as error:  # the driver, the runtime and NVRTC each raise errors of their own
@@ -46,14 +54,15 @@ def missing() -> str:
 
 class Cuda(Device):
     name = "cuda"
+    has_queue = True
 
     def __init__(self, others: dict[int, Cuda] | None = None) -> None:
         if cause := missing():
             raise InputError(f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU.")
         self.cupy: Any = importlib.import_module("cupy")
         self.xp = self.cupy
+        self._backend = Backend(self.cupy, gemm=functools.partial(cublas.matmul, self.cupy))
         self._delay = self.cupy.RawKernel(DELAY_SOURCE, "delay")
-        self._ballast: Array = None
         self._by_gpu = {} if others is None else others  # each GPU has its own constants and measured rates
         self._by_gpu[self.cupy.cuda.Device().id] = self
 
@@ -65,11 +74,11 @@ class Cuda(Device):
         properties = self.cupy.cuda.runtime.getDeviceProperties(self.cupy.cuda.Device().id)
         return f"cuda ({properties['name'].decode()})"
 
-    def build(self, routine: Routine) -> Launcher:
-        source = print_cuda(routine)
-        kernel = self.cupy.RawKernel(source.text, source.name, COMPILE_OPTIONS)
-        kernel.compile()
-        return lambda arrays: kernel((source.grid,), (source.block,), tuple(arrays))
+    # Memory
+
+    @staticmethod
+    def address(array: Array) -> int:
+        return int(array.data.ptr)
 
     def put(self, array: Array) -> Array:
         """A RawKernel ignores strides, and a wide load needs an aligned address."""
@@ -77,10 +86,44 @@ class Cuda(Device):
             return self.cupy.asarray(array, order="C")
         return array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
 
+    def put_constant(self, array: Array) -> Array:
+        """The upload is waited for. The memory is no pool's, which would reuse it with no regard for other streams."""
+        with self.cupy.cuda.using_allocator(None):
+            placed = self.put(array)
+        self.finish()
+        return placed
+
+    def free_memory(self) -> int:
+        """What the driver has left, and what the current pool holds unused, within any limit set on that pool."""
+        free = int(self.cupy.cuda.runtime.memGetInfo()[0])
+        pool = getattr(self.cupy.cuda.get_allocator(), "__self__", None)
+        if not isinstance(pool, self.cupy.cuda.MemoryPool):
+            pool = self.cupy.get_default_memory_pool()
+        free += int(pool.free_bytes())
+        return min(free, int(pool.get_limit() - pool.used_bytes())) if pool.get_limit() else free
+
+    # Work
+
+    def build(self, routine: Routine) -> Launcher:
+        source = print_cuda(routine)
+        kernel = self.cupy.RawKernel(source.text, source.name, COMPILE_OPTIONS)
+        kernel.compile()
+        grid, block = (source.grid,), (source.block,)
+        return lambda addresses: kernel(grid, block, tuple(map(np.uintp, addresses)))
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        runtime, stream = self.cupy.cuda.runtime, self.cupy.cuda.get_current_stream()
+        if nbytes:
+            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDeviceToDevice, stream.ptr)
+
+    def call_library(self, op: Node, operands: Sequence[Array]) -> Array:
+        return compute(self._backend, op, operands)
+
     def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
         cuda = self.cupy.cuda
         # Each of these belongs to a thread, so the caller's are noted now.
-        device, stream = cuda.Device().id, cuda.get_current_stream() if stream is None else stream
+        device = cuda.Device().id
+        stream = cuda.get_current_stream() if stream is None else stream
         allocate = cuda.get_allocator() if allocator is None else getattr(allocator, "malloc", allocator)
         if not hasattr(stream, "ptr") or not callable(allocate):
             raise InputError("stream is a CuPy stream, and allocator a CuPy memory pool or an allocating function")
@@ -95,53 +138,46 @@ class Cuda(Device):
     def finish(self) -> None:
         self.cupy.cuda.get_current_stream().synchronize()
 
-    def free_memory(self) -> int:
-        return int(self.cupy.cuda.runtime.memGetInfo()[0] + self.cupy.get_default_memory_pool().free_bytes())
-
-    def captured(self, run: Callable[[], object]) -> Callable[[], object]:
-        """As one CUDA graph, which has no gaps between its launches."""
-        run()  # compiles
-        try:
-            return Graph(self.cupy, run).launch
-        except (RuntimeError, NotImplementedError):  # some versions of CuPy refuse to capture cuBLAS
-            return run
-
-    def measure(self, run: Callable[[], object], restore: Callable[[], None], cold: bool) -> float:
-        """The GPU is kept busy while Python queues the work, so the events enclose no host time."""
-        cuda = self.cupy.cuda
-        restore()
-        begun = time.perf_counter()
-        run()
-        queueing = time.perf_counter() - begun
-        restore()
-        if cold:
-            self._ballast = self.cupy.zeros(FLUSH_BYTES // 4, np.int32) if self._ballast is None else self._ballast
-            self._ballast.max()  # a read, so that the timed kernel has no dirty lines to write back
-        cycles = min(2 * queueing + 1e-4, MAX_DELAY) * 2e9  # few GPUs run faster than 2 GHz
-        self._delay((1,), (1,), (np.int64(cycles),))
-        start, stop = cuda.Event(), cuda.Event()
-        start.record()
-        run()
-        stop.record()
-        stop.synchronize()
-        return float(cuda.get_elapsed_time(start, stop)) / 1000
-
-
-class Graph:
-    """The launches that `work` makes, recorded and not run. `result` holds the arrays that each launch fills."""
-
-    def __init__(self, cupy: Any, work: Callable[[], Any]) -> None:
-        # Its own pool, so that memory which the captured work lets go of is never handed to anyone else.
-        self._pool = cupy.cuda.MemoryPool(cupy.cuda.get_allocator())
-        self._current_stream = cupy.cuda.get_current_stream
-        self._work = work  # which holds the operands
-        stream = cupy.cuda.Stream(non_blocking=True)
-        with stream, cupy.cuda.using_allocator(self._pool.malloc):
+    def capture(self, launch: Callable[[], None]) -> Callable[[], None]:
+        with self.cupy.cuda.Stream(non_blocking=True) as stream:
             stream.begin_capture()
             try:
-                self.result = work()
+                launch()
             finally:
-                self._graph = stream.end_capture()
+                graph = stream.end_capture()
+        return lambda: graph.launch(self.cupy.cuda.get_current_stream())
 
-    def launch(self) -> None:
-        self._graph.launch(self._current_stream())
+    # Timing
+
+    def measure(self, run: Callable[[], object], restore: Callable[[], None], *, cold: bool, hide_host: bool) -> float:
+        """The time between two events. To hide the host, all the work is queued before the GPU reaches the first."""
+        start, stop = self.cupy.cuda.Event(), self.cupy.cuda.Event()
+
+        def queue(delay: float) -> float:
+            restore()
+            if cold:
+                self._flush()
+            if delay:
+                self._delay((1,), (1,), (np.int64(delay * CYCLES_PER_SECOND),))
+            else:
+                self.finish()  # or the flush would hide a part of the host's time
+            begun = time.perf_counter()
+            start.record()
+            run()
+            stop.record()
+            return time.perf_counter() - begun
+
+        queueing = queue(delay=0)
+        if hide_host:
+            for margin in DELAY_MARGINS:
+                queueing = queue(delay=min(margin * queueing + LEAST_DELAY, MAX_DELAY))
+                if not start.done:
+                    break
+            else:
+                raise HostTimeIncluded
+        stop.synchronize()
+        return float(self.cupy.cuda.get_elapsed_time(start, stop)) / 1000
+
+    @functools.cached_property
+    def _flush(self) -> Callable[[], None]:
+        return cache_flush(self, FLUSH_BYTES)

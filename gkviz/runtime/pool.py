@@ -2,72 +2,80 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gkviz.ir import TensorType
 from gkviz.ir.types import Array
-from gkviz.kernels.llvm import DATA_OFFSET
 from gkviz.kernels.llvm_memory import LINE
-from gkviz.runtime.device import Allocator
+from gkviz.runtime.device import Allocator, host_address
 
-SMALL = 32 * 2**10  # the allocator reuses these by itself
-MAX_KEPT, MAX_OF_A_SIZE = 2**30, 32
+SMALL = 32 * 2**10  # bytes; the system's allocator reuses smaller arrays by itself
+MAX_KEPT_BYTES = 2**30
 PAGE = 4096
 
 
-def _references(blocks: list[tuple[Array, int]], index: int) -> int:
-    return sys.getrefcount(blocks[index][0])
+class _Block(NamedTuple):
+    memory: Array
+    address: int
 
 
-_UNUSED = _references([(np.empty(0), 0)], 0)
+class _Lease:
+    """The owner of an array's memory. Every view of the array keeps it alive, and it then returns its block."""
 
+    __slots__ = ("__array_interface__", "_block", "_home")
 
-def _address(array: Array) -> int:
-    """Several times faster than `array.ctypes.data`."""
-    return ctypes.c_size_t.from_address(id(array) + DATA_OFFSET).value
+    def __init__(self, block: _Block, home: deque[_Block], interface: dict[str, Any]) -> None:
+        self._block = block
+        self._home = home
+        self.__array_interface__ = interface
+
+    def __del__(self) -> None:
+        self._home.append(self._block)
 
 
 class Pool:
-    """Every view of a block refers to it, so one that only the pool refers to is free."""
-
     def __init__(self) -> None:
-        self._blocks: dict[int, list[tuple[Array, int]]] = defaultdict(list)  # each with its address
+        self._free: dict[int, deque[_Block]] = defaultdict(deque)  # by size
+        self._made_bytes = 0
         self._lock = threading.Lock()
 
     def allocator(self, type_: TensorType) -> Allocator:
-        """A large array starts on a line, at its source's place in a page or just before.
+        """A large array starts on a cache line, at its source's place in a page or just before.
 
         A CPU holds up a load behind a store to the same place in another page, which can double a kernel's time.
         """
         shape, dtype, size = type_.shape, np.dtype(type_.dtype), type_.nbytes
         if size < SMALL:
             return lambda _: np.empty(shape, dtype)
-        blocks, lock = self._blocks[size], self._lock
 
-        def allocate(source: Array | None) -> Array:
-            wanted = 0 if source is None else _address(source) & -LINE
-            with lock:
-                for index in range(len(blocks)):
-                    if _references(blocks, index) == _UNUSED:
-                        block, start = blocks[index]
-                        break
-                else:
-                    block, start = self._new(size)
-                return np.ndarray(shape, dtype, block, (wanted - start) % PAGE)
+        def allocate(near: int) -> Array:
+            try:
+                home = self._free[size]
+                block = home.pop()
+            except IndexError:
+                block, home = self._new_block(size)
+            start = block.address + (near - near % LINE - block.address) % PAGE
+            interface = {"data": (start, False), "shape": shape, "typestr": dtype.str, "version": 3}
+            array = np.asarray(_Lease(block, home, interface))
+            return array if array.dtype is dtype else array.view(dtype)  # the interface has no name for bfloat16
 
         return allocate
 
-    def _new(self, size: int) -> tuple[Array, int]:
-        block = np.empty(size + PAGE, np.uint8)
-        if size + sum(kept * len(blocks) for kept, blocks in self._blocks.items()) > MAX_KEPT:
-            for blocks in self._blocks.values():
-                blocks.clear()
-        entry = (block, _address(block))
-        if size <= MAX_KEPT:
-            self._blocks[size][:] = [*self._blocks[size][1 - MAX_OF_A_SIZE :], entry]
-        return entry
+    def _new_block(self, size: int) -> tuple[_Block, deque[_Block]]:
+        """A block, and where it goes when it is released."""
+        with self._lock:
+            if self._made_bytes + size > MAX_KEPT_BYTES:
+                for blocks in list(self._free.values()):
+                    blocks.clear()
+                self._free = defaultdict(deque)  # the blocks still in use will return to queues that nobody keeps
+                self._made_bytes = 0
+            memory = np.empty(size + PAGE, np.uint8)
+            block = _Block(memory, host_address(memory))
+            if size > MAX_KEPT_BYTES:
+                return block, deque()
+            self._made_bytes += size
+            return block, self._free[size]

@@ -4,36 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from gkviz.ir import Kind, Module
 from gkviz.ir.types import Array
-from gkviz.runtime.cuda import Graph
-from gkviz.runtime.executable import Executable
-from gkviz.runtime.support import support
+from gkviz.runtime.runner import Runner
 
 
-def obstacle(module: Module) -> str:
-    """Why a program cannot be one CUDA graph, or an empty string."""
-    for node in module.order(module.entry):
-        if node.kind is Kind.CALL and not module.calls_kernel(node):
-            return f"{node.name} is control flow, which the host steers"
-    return next(
-        (f"{row.node} cannot be sunk: {row.reason}" for row in support(module, ("cuda",)) if not row.sinkable), ""
-    )
+class Graph:
+    """A plan of generated kernels, captured on fixed arguments.
+
+    All its memory is allocated before the capture, as for any run, and is released with the graph.
+    """
+
+    def __init__(self, runner: Runner, arguments: Sequence[Array]) -> None:
+        self.frame = frame = runner.allocate(arguments)
+        self._replay = runner.device.capture(lambda: runner.launch(frame))
+
+    def __call__(self) -> None:
+        self._replay()
 
 
 class Replay:
     """A graph holds fixed addresses. Inputs that are not `resident` are copied to those, and outputs from them."""
 
-    def __init__(self, executable: Executable, placed: Sequence[Array], resident: Collection[int]) -> None:
-        self._copied = [i for i in range(len(placed)) if i not in resident]
-        self._written = [i for i in executable.written if i not in resident]
-        self._inputs = [array if i in resident else array.copy() for i, array in enumerate(placed)]
-        self._graph = Graph(executable.device.xp, lambda: executable.on_device(self._inputs))
+    def __init__(
+        self, runner: Runner, placed: Sequence[Array], resident: Collection[int], written: Collection[int]
+    ) -> None:
+        self._runner = runner
+        self._copied_in = [i for i in range(len(placed)) if i not in resident]
+        self._copied_back = [i for i in written if i not in resident]
+        empty_like = runner.device.xp.empty_like
+        self._inputs = [array if i in resident else empty_like(array) for i, array in enumerate(placed)]
+        self._graph = Graph(runner, self._inputs)
+        self._outputs = runner.outputs(self._graph.frame)
 
     def __call__(self, placed: Sequence[Array]) -> list[Array]:
-        for i in self._copied:
-            self._inputs[i][...] = placed[i]
-        self._graph.launch()
-        for i in self._written:
-            placed[i][...] = self._inputs[i]
-        return [output.copy() for output in self._graph.result]
+        # Allocated first: once the graph has written the weights, nothing may run out of memory.
+        outputs = [self._runner.device.xp.empty_like(output) for output in self._outputs]
+        for i in self._copied_in:
+            self._copy(self._inputs[i], placed[i])
+        self._graph()
+        self._runner.check_indices(self._graph.frame)
+        for i in self._copied_back:
+            self._copy(placed[i], self._inputs[i])
+        for output, fixed in zip(outputs, self._outputs, strict=True):
+            self._copy(output, fixed)
+        return outputs
+
+    def _copy(self, target: Array, source: Array) -> None:
+        device = self._runner.device
+        device.copy(device.address(target), device.address(source), source.nbytes)

@@ -17,11 +17,17 @@ import numpy as np
 from gkviz.frontends.files import writing
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
+from gkviz.ir.words import size
 from gkviz.program import Program
 from gkviz.program.arguments import checked_arguments, checked_array, is_cupy, to_host
-from gkviz.runtime import replay
+from gkviz.program.memory import out_of_memory
 from gkviz.runtime.background import Pending, start
 from gkviz.runtime.executable import Executable
+from gkviz.runtime.replay import Replay
+from gkviz.runtime.runner import Runner
+from gkviz.runtime.support import NOT_CAPTURED, capture_obstacle
+
+MAX_GRAPHS = 4  # one for each set of input sizes, and each holds a run's memory
 
 
 class Session:
@@ -34,21 +40,20 @@ class Session:
         self._context = self._device.context(stream, allocator)
         self._started: list[Pending] = []
         self._lock = threading.Lock()
-        self._replays: dict[Any, replay.Replay] = {}
-        self.not_replayed = (
-            replay.obstacle(executable.module) if self._device.name == "cuda" else "only cuda has graphs"
-        )
+        self._replays: dict[Runner, Replay] = {}
+        self.not_replayed = capture_obstacle(executable.module) if self._device.has_queue else "only cuda has graphs"
 
         given = _read_weights(weights) if isinstance(weights, str | os.PathLike) else {} if weights is None else weights
         if not isinstance(given, Mapping):
             raise InputError(f"weights are a dict of arrays or the path of a saved one, not a {type(given).__name__}")
         for name in given.keys() - program.inputs.keys():
             raise InputError(f"the weight {name!r} is not an input. The inputs are: {', '.join(program.inputs)}")
-        with self._context():
-            self._weights = {
-                name: self._device.put(_weight(name, value, program.inputs[name])).copy()
-                for name, value in given.items()
-            }
+        checked = {name: _weight(name, value, program.inputs[name]) for name, value in given.items()}
+        try:
+            with self._context():
+                self._weights = {name: self._own_copy(array) for name, array in checked.items()}
+        except MemoryError as error:
+            raise out_of_memory(self._device.name, error) from None
 
     def run(self, inputs: Mapping[str, Any] | None = None) -> tuple[Array, ...]:
         """The outputs, given the inputs that are not weights."""
@@ -74,6 +79,10 @@ class Session:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
 
+    def _own_copy(self, array: Array) -> Array:
+        placed = self._device.put(array)
+        return placed.copy() if placed is array else placed
+
     def _wait(self) -> None:
         wait([pending for pending in self._started if not pending.cancelled()])
 
@@ -85,23 +94,36 @@ class Session:
             self._program, {**self._weights, **inputs} if isinstance(inputs, Mapping) else inputs
         )
         with self._lock, self._context():
-            outputs = self._executable(arguments, self._launch, any(map(is_cupy, inputs.values())))
+            outputs = self._executable(arguments, self._follow, any(map(is_cupy, inputs.values())))
             if finish:
                 self._device.finish()
         return outputs
 
-    def _launch(self, placed: Sequence[Array]) -> list[Array]:
-        shapes = tuple(array.shape for array in placed)
-        if shapes in self._replays:
-            return self._replays[shapes](placed)
-        outputs = self._executable.on_device(placed)  # compiles; a capture runs nothing
-        if not self.not_replayed:
-            resident = {i for i, name in enumerate(self._program.inputs) if name in self._weights}
-            try:
-                self._replays[shapes] = replay.Replay(self._executable, placed, resident)
-            except (RuntimeError, NotImplementedError) as error:  # some versions of CuPy refuse to capture cuBLAS
-                self.not_replayed = f"the capture failed: {error}"
-        return outputs
+    def _follow(self, runner: Runner, placed: Sequence[Array]) -> list[Array]:
+        if not self.not_replayed and runner not in self._replays:
+            self._capture(runner, placed)
+        return runner(placed) if self.not_replayed else self._replays[runner](placed)
+
+    def _capture(self, runner: Runner, placed: Sequence[Array]) -> None:
+        if runner.plan.library_calls:  # one that only these sizes need
+            self.not_replayed = f"{runner.plan.library_calls[0].op.name} cannot be sunk: {NOT_CAPTURED}"
+            return
+        if len(self._replays) == MAX_GRAPHS:
+            del self._replays[next(iter(self._replays))]
+        resident = {i for i, name in enumerate(self._program.inputs) if name in self._weights}
+        copied_inputs = sum(array.nbytes for i, array in enumerate(placed) if i not in resident)
+        copied_outputs = sum(output.type.nbytes for output in runner.plan.outputs)
+        needed = runner.memory.peak_bytes + copied_inputs + copied_outputs
+        try:
+            if needed > self._device.free_memory():
+                raise MemoryError(f"it needs {size(needed)}, with its copies of the inputs and the outputs")
+            self._replays[runner] = Replay(runner, placed, resident, self._executable.written)
+        except MemoryError as error:
+            self.not_replayed = f"there is not enough memory for a graph: {error}"
+        except RuntimeError as error:
+            self.not_replayed = f"the capture failed: {error}"
+        if self.not_replayed:
+            self._replays.clear()
 
 
 def _read_weights(path: str | os.PathLike[str]) -> dict[str, Array]:

@@ -5,6 +5,7 @@ Each launch runs twice, in a process of its own, with its threads in opposite or
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import itertools
 import os
@@ -17,13 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gkviz.ir import Error, InputError, TensorType
+from gkviz.ir import Error, InputError
 from gkviz.ir.types import Array
 from gkviz.kernels.cuda import CudaSource, print_cuda
 from gkviz.kernels.loops import Routine
-from gkviz.runtime.device import Allocator, Device, Launcher
+from gkviz.runtime.device import Device, Launcher
 
 SHIM = Path(__file__).with_name("shim")
+POISON = 0xFF  # as bytes, a NaN in any float type: an element that a kernel never writes shows
 _FLAGS = ("-std=c++17", "-O1", "-w", "-ffp-contract=off", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE")
 _CHECKS = (
     "-fsanitize=alignment,bounds,integer-divide-by-zero,signed-integer-overflow",
@@ -54,14 +56,20 @@ class Simulator(Device):
         if not compiler():
             raise InputError("the device cuda-sim needs a C++ compiler, and neither g++ nor clang++ is on the PATH")
 
-    def allocator(self, type_: TensorType) -> Allocator:
-        """Filled with NaN, or the like, so that an element that is never written shows."""
-        return lambda _: np.full(type_.nbytes, 0xFF, np.uint8).view(type_.dtype).reshape(type_.shape)
-
     def build(self, routine: Routine) -> Launcher:
         source = print_cuda(routine)
         _executable(source.text, source.name, len(routine.buffers))
-        return lambda arrays: simulate(source, arrays, [buffer.is_written for buffer in routine.buffers])
+
+        def launch(addresses: Sequence[int]) -> None:
+            arrays = []
+            for buffer, address in zip(routine.buffers, addresses, strict=True):
+                memory = (ctypes.c_uint8 * buffer.tensor.tensor.nbytes).from_address(address)
+                arrays.append(np.ctypeslib.as_array(memory))
+                if buffer.is_new:
+                    arrays[-1].fill(POISON)
+            simulate(source, arrays, [buffer.is_written for buffer in routine.buffers])
+
+        return launch
 
 
 def simulate(source: CudaSource, arrays: Sequence[Array], written: Sequence[bool]) -> None:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from gkviz.ir import UNKNOWN, InputError, Kind, Module, Node
 from gkviz.ir.types import tensors_in
 from gkviz.ops import OPS
+from gkviz.ops.expansion import Expanded
 from gkviz.ops.host import HOST
 from gkviz.ops.meaning import specialise
 from gkviz.program.adapters import Adapters
 
 DEVICES = ("cuda", "cpu", "cuda-sim")
+NOT_CAPTURED = "it is a library call, and a CUDA graph holds only generated kernels"
 _HOST_WORDS = ("Scalar", "Sequence", "Tuple", "List", "ShapeCalc")
 
 
@@ -71,6 +73,27 @@ def _obstacle(module: Module, node: Node, device: str) -> tuple[str, bool]:
             specialise(node, [x.type for x in operands])
     except InputError as error:
         return str(error).partition(": ")[2], False
-    if device == "cuda" and op.index_limit:
-        return "its indices are checked on the host, which waits for the GPU", True
+    if device == "cuda" and not op.fusible and not isinstance(op, Expanded):
+        return NOT_CAPTURED, True
     return "", True
+
+
+def steering_node(module: Module) -> Node | None:
+    """The first node that needs the host to decide what runs next, or to print. None if the program has none."""
+    for node in module.order(module.entry):
+        is_call = node.kind is Kind.CALL and not module.calls_kernel(node)
+        has_computed_index = node.op == "TupleGetItem" and module.operands(node)[-1].kind is not Kind.CONSTANT
+        if is_call or has_computed_index or node.op in ("Switch", "switch_layer", "Print"):
+            return node
+    return None
+
+
+def capture_obstacle(module: Module) -> str:
+    """Why a program cannot be one CUDA graph, or an empty string."""
+    steering = steering_node(module)
+    if steering is not None and steering.op != "Print":
+        return f"{steering.name} is control flow, which the host steers"
+    for row in support(module, ("cuda",)):
+        if not row.sinkable:
+            return f"{row.node} cannot be sunk: {row.reason}"
+    return ""
