@@ -1,9 +1,73 @@
+import functools
+import importlib
+import sys
+
 import pytest
 
-from tests.support import need_device
+from gkviz.runtime import cuda, devices, timing
+from tests.stand_in import installation
+from tests.support import need, need_device
+
+PROBE_BYTES = 4096
+STAND_IN_REPEATS = 2
+
+
+def pytest_configure():
+    # Now, because any test that asks for the device "auto" imports CuPy.
+    if not installation.has_real_gpu() and not installation.lacking():
+        installation.install()
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cupy", "stand_in"} & set(item.fixturenames) or item.get_closest_marker("real_gpu"):
+            item.add_marker(pytest.mark.gpu)
 
 
 @pytest.fixture(params=["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("cupy")
     need_device(request.param)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _gpu_if_marked(request):
+    if request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("cupy")
+
+
+@pytest.fixture
+def cupy(request):
+    """CuPy, on the GPU or else on the stand-in."""
+    if installation.has_real_gpu():
+        need_device("cuda")
+    elif request.node.get_closest_marker("real_gpu"):
+        pytest.skip("needs a real GPU")
+    else:
+        request.getfixturevalue("stand_in")
+    return importlib.import_module("cupy")
+
+
+@pytest.fixture
+def stand_in():
+    """The stand-in, plugged in and with an empty log. A violation that the test leaves recorded fails it."""
+    if installation.has_real_gpu():
+        pytest.skip("needs the stand-in, and this machine has a GPU")
+    if sys.platform != "linux":
+        pytest.skip("needs a GPU, or Linux for the stand-in")
+    need(not installation.lacking(), f"a GPU, or {installation.lacking()} for the stand-in")
+    with installation.plugged_in() as gpu, pytest.MonkeyPatch.context() as patch:
+        # Empty caches for the test. The outer ones return afterwards, and so keep the cpu's threads and rates.
+        patch.setattr(cuda, "missing", functools.cache(cuda.missing.__wrapped__))
+        patch.setattr(devices, "_device", functools.cache(devices._device.__wrapped__))
+        patch.setitem(timing.COPIED_BYTES, "cuda", PROBE_BYTES)
+        patch.setattr(cuda, "FLUSH_BYTES", PROBE_BYTES)
+        patch.setattr(timing, "MIN_REPEATS", STAND_IN_REPEATS)
+        patch.setattr(timing, "MAX_REPEATS", STAND_IN_REPEATS)
+        assert not cuda.missing()
+        gpu.drain()
+        gpu.log.clear()
+        yield gpu

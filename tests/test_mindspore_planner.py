@@ -66,7 +66,7 @@ def test_wide_layernorm_compiles_for_sm_90():
         assert_compiles_for_gpu(gkviz.compile(gkviz.load(corpus(LAYERNORM)), planner))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)], indirect=True)
 def test_wide_layernorm_is_timed_against_unfused(device):
     fused = gkviz.compile(gkviz.load(corpus(LAYERNORM)), "mindspore")
     table = gkviz.compare({"unfused": fused.with_planner("unfused"), "mindspore": fused}, device=device)

@@ -73,7 +73,7 @@ def test_a_recomputed_value_is_its_original(dtype, device):
     np.testing.assert_array_equal(result, apart.run({"x": x}, device)[0])
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)], indirect=True)
 def test_more_than_2_to_the_31_elements_that_are_never_stored(device):
     x, y = np.arange(70_001, dtype="int32")[:, None], np.arange(40_003, dtype="int32")
     compilation = gkviz.compile(gkviz.trace(lambda x, y: ((x - y).max(1), (x - y).min(0), (x + y).max()), x, y))
@@ -85,7 +85,7 @@ def test_more_than_2_to_the_31_elements_that_are_never_stored(device):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)], indirect=True)
 def test_more_than_2_to_the_31_elements_in_memory(device):
     if psutil.virtual_memory().available < 6e9:
         pytest.skip("needs 6 GB of free memory")

@@ -1,7 +1,5 @@
 """Every schedule, on both printers, at sizes that leave tails."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -9,9 +7,9 @@ import gkviz
 from gkviz.kernels.caching import LAST_CACHE
 from gkviz.kernels.kernel import BLOCKS, UNROLLS
 from gkviz.runtime import nvrtc
-from tests import fake_cupy
 from tests.nvrtc import assert_compiles_for_gpu
-from tests.support import assert_close, copies, f32, in_one_area, need, need_device, softmax
+from tests.stand_in import run_script
+from tests.support import assert_close, copies, f32, in_one_area, need, softmax
 
 
 def i64(*shape):
@@ -127,14 +125,11 @@ def test_narrower_processors(case, vector_bytes, monkeypatch):
     assert_right(compiled(case), "cpu")
 
 
-@pytest.mark.parametrize("library", ["fake", pytest.param("cupy", marks=pytest.mark.gpu)])
+@pytest.mark.gpu
 @pytest.mark.parametrize("case", ["few long rows", "a gather", "horizontal"])
-def test_a_kernel_as_a_script_of_its_own(case, library, monkeypatch):
-    need_device("cuda-sim" if library == "fake" else "cuda")
+def test_a_kernel_as_a_script_of_its_own(case):
     compilation = compiled(case)
     (kernel,) = compilation.launched
-    if library == "fake":
-        monkeypatch.setitem(sys.modules, "cupy", fake_cupy.make())
     text, script = compilation.cupy_script(kernel.name), {"__name__": "saved"}
     assert "import gkviz" not in text
     exec(text, script)
@@ -143,6 +138,17 @@ def test_a_kernel_as_a_script_of_its_own(case, library, monkeypatch):
     expected = gkviz.evaluate(compilation.program, inputs)
     for actual, wanted in zip((*script["run"](*arrays), *arrays), (*expected, *inputs.values()), strict=True):
         assert_close(actual.get(), wanted)
+
+
+@pytest.mark.gpu
+def test_a_kernels_script_times_it(tmp_path):
+    compilation = compiled("a gather")
+    (kernel,) = compilation.launched
+    path = tmp_path / "kernel.py"
+    path.write_text(compilation.cupy_script(kernel.name))
+    run = run_script(path)
+    assert run.returncode == 0, run.stderr
+    assert "GPU-0:" in run.stdout
 
 
 def test_registers_and_shared_memory_are_reported():

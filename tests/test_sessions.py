@@ -1,17 +1,16 @@
 """Adapters, the support report, and the ways to run."""
 
 import asyncio
-import sys
 
 import numpy as np
 import pytest
 
 import gkviz
 from gkviz.program.adapters import Adapters
-from gkviz.runtime import cuda, devices
-from tests import fake_cupy
+from gkviz.runtime import devices
 from tests.graphs import dump
-from tests.support import corpus, f32, need_device
+from tests.stand_in import Copy, GraphLaunch, Launch
+from tests.support import corpus, f32
 
 
 def classes(program):
@@ -110,24 +109,10 @@ def test_a_stream_is_for_cuda_only(training):
         training.run({"w": ONES * 0, "x": ONES}, "cpu", stream=object())
 
 
-@pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.gpu)])
-def cupy(request, monkeypatch):
-    need_device("cuda" if request.param == "real" else "cuda-sim")
-    if request.param == "real":
-        yield pytest.importorskip("cupy")
-        return
-    monkeypatch.setitem(sys.modules, "cupy", fake := fake_cupy.make())
-    monkeypatch.setattr(cuda, "missing", lambda: "")
-    devices._device.cache_clear()
-    yield fake
-    devices._device.cache_clear()
-
-
-@pytest.mark.parametrize("cupy", ["fake"], indirect=True)
-def test_each_gpu_is_a_device_of_its_own(cupy, monkeypatch):
+def test_each_gpu_is_a_device_of_its_own(cupy, stand_in):
     first = devices.get_device("cuda")
-    monkeypatch.setattr(cupy.cuda.Device, "id", 1)
-    assert devices.get_device("cuda") is devices.get_device("auto") is not first
+    with cupy.cuda.Device(1):
+        assert devices.get_device("cuda") is devices.get_device("auto") is not first
 
 
 def test_a_run_uses_the_callers_stream_and_allocator(training, cupy):
@@ -148,9 +133,16 @@ def test_a_session_replays_one_cuda_graph(training, cupy):
     session = training.session({"w": ONES * 0}, "cuda")
     assert [session.run({"x": ONES * k})[0][0] for k in (1, 2, 3)] == [9, 26, 51]
     assert not session.not_replayed
-    if hasattr(cupy, "uploads"):
-        assert cupy.launches[training.kernels.launches.sum() :] == ["graph", "graph"]
-        assert len(cupy.uploads) == 4  # the weight once, and each x
+
+
+def test_a_replay_launches_one_graph_and_uploads_no_weight(training, stand_in):
+    session = training.session({"w": ONES * 0}, "cuda")
+    for k in (1, 2, 3):
+        session.run({"x": ONES * k})
+    launched = [type(one) for one in stand_in.log.of(Launch, GraphLaunch) if getattr(one, "generated", True)]
+    assert launched == [Launch] * training.kernels.launches.sum() + [GraphLaunch, GraphLaunch]
+    uploads = [copy for copy in stand_in.log.of(Copy) if copy.direction == "to_device"]
+    assert len(uploads) == 4  # the weight once, and each x
 
 
 @pytest.mark.parametrize(
@@ -164,10 +156,12 @@ def test_a_session_says_why_it_cannot_replay(function, reason, cupy):
     assert reason in gkviz.compile(gkviz.trace(function, f32(4))).session(device="cuda").not_replayed
 
 
-def test_timing_on_cuda_replays_a_graph_and_names_the_card(cupy, monkeypatch):
-    monkeypatch.setattr("gkviz.runtime.timing.COPIED_BYTES", {"cuda": 4096})
-    monkeypatch.setattr("gkviz.runtime.cuda.FLUSH_BYTES", 4096)
+def test_timing_on_cuda_names_the_card(cupy):
     table = gkviz.compile(dump("m(x): a = Exp(x); a")).time("cuda", cache="warm")
     assert table.device[0].startswith("cuda (")
     assert table.time_us[0] > 0
-    assert getattr(cupy, "launches", ["graph"])[-1] == "graph"
+
+
+def test_timing_on_cuda_replays_a_graph(stand_in):
+    gkviz.compile(dump("m(x): a = Exp(x); a")).time("cuda", cache="warm")
+    assert isinstance(stand_in.log.of(Launch, GraphLaunch)[-1], GraphLaunch)
