@@ -13,7 +13,7 @@ from gkviz.ir.scalar import Expr, cast, variable
 from gkviz.ir.types import widened
 from gkviz.kernels.caching import next_row, streamed_buffers
 from gkviz.kernels.llvm_memory import Memory, stored
-from gkviz.kernels.llvm_values import LoopBody, Writer, scalar_type
+from gkviz.kernels.llvm_values import LoopBody, Processor, Writer, scalar_type
 from gkviz.kernels.loops import Fold, Let, Load, Locate, LoopNest, Routine, Statement, Store, Sweep
 from gkviz.ops import OPS
 
@@ -67,11 +67,11 @@ class LlvmSource(NamedTuple):
     tasks: int
 
 
-def print_llvm(routine: Routine, vector_bytes: int) -> LlvmSource:
+def print_llvm(routine: Routine, processor: Processor) -> LlvmSource:
     functions, dispatch, tasks = [], "", 0
     declarations: dict[str, None] = {}
     for n, nest in enumerate(routine.nests):
-        printer = _Printer(routine, nest, vector_bytes // 4)
+        printer = _Printer(routine, nest, processor)
         start, tasks = tasks, tasks + printer.write()
         header = f"define internal void @nest{n}(ptr %table, i64 %task) nounwind {{\nentry:"
         functions += [header, *printer.out.slots, *printer.out.lines, "  ret void\n}"]
@@ -84,13 +84,13 @@ def print_llvm(routine: Routine, vector_bytes: int) -> LlvmSource:
 
 
 class _Printer:
-    def __init__(self, routine: Routine, nest: LoopNest, register_lanes: int) -> None:
+    def __init__(self, routine: Routine, nest: LoopNest, processor: Processor) -> None:
         self.routine, self.nest, self.domain = routine, nest, nest.domain
         self.rows, self.cols = nest.domain.rows, nest.domain.cols
         # Lanes run along whichever loop is contiguous in memory.
         along = "r" if nest.domain.schedule == "column" else "c"
-        self.lanes = self._lanes(along, register_lanes)
-        self.out = Writer(has_avx512=register_lanes == 16)
+        self.lanes = self._lanes(along, processor.vector_bytes // 4)
+        self.out = Writer(processor)
         self.memory = Memory(self.out, self.lanes, along, nest.derived, routine.index_dtype)
         self.memory.streamed = streamed_buffers(routine, nest, self.lanes)
         self.tiles: dict[str, str] = {}  # where the present row of each transposed load is

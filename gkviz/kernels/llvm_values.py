@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from gkviz.ir.scalar import Expr, bitcast, cast, select
 from gkviz.ir.types import FLOATS, ITEMSIZE
-from gkviz.kernels import elementary
+from gkviz.kernels import elementary, half_floats
 
 LoopBody: TypeAlias = Callable[[str, list[str]], list[str]]
 
@@ -20,6 +20,13 @@ _FLOAT_TESTS = {"lt": "fcmp olt", "le": "fcmp ole", "eq": "fcmp oeq", "ne": "fcm
 _SIGNED_OPS = {"div": "sdiv", "rem": "srem", "shr": "ashr", "lt": "icmp slt", "le": "icmp sle"}
 _UNSIGNED_OPS = {"div": "udiv", "rem": "urem", "shr": "lshr", "lt": "icmp ult", "le": "icmp ule"}
 _INTEGER_OPS = {"eq": "icmp eq", "ne": "icmp ne"}
+
+
+class Processor(NamedTuple):
+    """What the printer needs to know of the CPU."""
+
+    vector_bytes: int
+    converts_float16: bool
 
 
 def scalar_type(dtype: str) -> str:
@@ -36,8 +43,9 @@ def suffix(dtype: str, lanes: int) -> str:
 class Writer:
     """The text of one function. `lanes` is 0 for scalars, which only index arithmetic uses."""
 
-    def __init__(self, has_avx512: bool) -> None:
-        self._has_avx512 = has_avx512
+    def __init__(self, processor: Processor) -> None:
+        self._has_avx512 = processor.vector_bytes == 64
+        self._converts_float16 = processor.converts_float16
         self.lines: list[str] = []
         self.slots: list[str] = []  # they go before the lines
         self.declarations: dict[str, None] = {}
@@ -103,6 +111,8 @@ class Writer:
         written = {} if written is None else written
         if expr not in written:
             plain = _rewritten(expr)
+            if plain.op == "cast" and not self._converts_float16:
+                plain = _without_float16_instructions(plain)
             if plain.op == "scale" and (not self._has_avx512 or lanes % 16 or plain.dtype != "float32"):
                 plain = elementary.scale(*plain.args)
             if plain.op == "patch":
@@ -198,6 +208,13 @@ def _rewritten(expr: Expr) -> Expr:
     bits = bitcast(x, "uint32")
     nearest_even = (bits + (bits >> 16 & 1) + 0x7FFF) & 0xFFFF0000
     return select(x.differs(x), float("nan"), bitcast(nearest_even, "float32"))
+
+
+def _without_float16_instructions(conversion: Expr) -> Expr:
+    (x,) = conversion.args
+    if conversion.dtype == "float16":
+        return half_floats.narrowed(x)
+    return half_floats.widened(x) if x.dtype == "float16" else conversion
 
 
 def _conversion(source: Expr, target: Expr) -> str:

@@ -16,6 +16,7 @@ from gkviz.ir import Node, TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
 from gkviz.kernels.llvm import COUNTER_WORDS, print_llvm
+from gkviz.kernels.llvm_values import Processor
 from gkviz.kernels.loops import Routine
 from gkviz.runtime import workers
 from gkviz.runtime.device import Allocator, Device, Launcher
@@ -40,6 +41,11 @@ def _features() -> Any:
 
 def vector_bytes() -> int:
     return 64 if _features().get("avx512f") else 32 if _features().get("avx2") else 16
+
+
+def _converts_float16() -> bool:
+    is_x86 = "sse2" in _features()
+    return bool(_features().get("f16c")) or not is_x86
 
 
 @functools.lru_cache(maxsize=1024)
@@ -96,7 +102,7 @@ class Cpu(Device):
         return any(library["num_threads"] > self.threads for library in _blas().info())
 
     def build(self, routine: Routine) -> Launcher:
-        text, tasks = print_llvm(routine, vector_bytes())
+        text, tasks = print_llvm(routine, Processor(vector_bytes(), _converts_float16()))
         engine = _compile(text)
         address = engine.get_function_address("kernel")
         work = sum(nest.domain.rows * nest.domain.cols * sum(1 for _ in nest.statements()) for nest in routine.nests)
