@@ -22,6 +22,7 @@ PATTERNS = {
     "view": ("Views", "Fusible. Inside a kernel they are index arithmetic."),
     "join": ("Joins", "Fusible. They lay their operands out in a larger tensor."),
     "gather": ("Gathers", "Fusible. They take elements at the places that an operand gives."),
+    "count": ("Counts", "Fusible. Each element is made from its own position."),
     "expanded": ("Expanded", "The expand pass replaces each by other operators, which are then planned as usual."),
     "library": ("Library calls", "Run by NumPy or CuPy, and never fused."),
 }

@@ -91,6 +91,8 @@ def reads(op: Node, at: Index, nodes: Mapping[int, Node]) -> list[tuple[int, Ind
     definition = OPS[op.op]
     if isinstance(definition, Reduce):
         return [(op.inputs[0], domain.element)] if (domain := domain_of(op, nodes)) else []
+    if not op.inputs:
+        return []
     shapes = tuple([nodes[used].tensor.shape for used in op.inputs])
     if isinstance(definition, Elementwise):
         found = list(zip(op.inputs, _broadcast(at, shapes), strict=True))

@@ -21,6 +21,7 @@ from gkviz.kernels.packing import Launch
 from gkviz.kernels.schedule import Schedule
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise, maximum, minimum
+from gkviz.ops.fills import Count
 from gkviz.ops.indexing import Join
 from gkviz.ops.reductions import Reduce
 
@@ -252,6 +253,9 @@ class _Lowering:
             )
         elif isinstance(definition, Join):
             expr, operands = self._join(node, at, definition, operands)
+        elif isinstance(definition, Count):
+            operands = [self._locate(node, at)]
+            expr = definition.element(operands[0].expr, node.attrs, dtype)
         elif given[0] == dtype:
             return operands[0]  # a view is only its index
         else:

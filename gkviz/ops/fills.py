@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.scalar import Expr, cast
 from gkviz.ir.types import Shape
 from gkviz.ops.elementwise import dtype_of
 from gkviz.ops.expansion import Term, applied, expands, number
@@ -26,7 +28,24 @@ def _range_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     return {"start": start, "limit": limit, "delta": delta, "dtype": dtype}
 
 
-Library(
+@dataclass(frozen=True, kw_only=True)
+class Count(Library):
+    """Makes each element from its own position. A kernel that reads it needs no memory for it."""
+
+    pattern = "count"
+    fusible = True
+
+    work: int = 2
+
+    def element(self, position: Expr, attrs: Attrs, dtype: str) -> Expr:
+        start, delta = attrs["start"], attrs["delta"]
+        steps = cast(position, np.result_type("int64", delta).name)
+        distance = steps if delta == 1 else steps * delta
+        distance = cast(distance, np.result_type("int64", delta, start).name)
+        return cast(distance + start, dtype)
+
+
+Count(
     name="Range",
     arity=0,
     settings={"start": 0, "limit": None, "delta": 1, "dtype": "int64"},
