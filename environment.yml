@@ -12,7 +12,7 @@ dependencies:
   - llvmlite>=0.45
   - matplotlib-base>=3.8
   - ml_dtypes>=0.5
-  - numpy>=2.1
+  - numpy>=2.1.2
   - pandas>=2.2
   - psutil>=5.9
   - pygments>=2.17
