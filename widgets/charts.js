@@ -4,6 +4,15 @@ import { h, s } from "./dom.js";
 
 /** @typedef {import("./types.js").Row} Row */
 
+/** How a run was timed, to end a sentence. @type {Record<string, string>} */
+const METHODS = {
+  "wall clock": "",
+  graph: ", each replayed as a CUDA graph",
+  launches: ", with their launches queued ahead",
+  "graph + host": ", each replayed as a CUDA graph. The times include Python's",
+  "launches + host": ". The times include Python's, because the GPU had to wait for it",
+};
+
 /** @param {number} value @param {string[]} units each a thousand of the one before */
 function scaled(value, units) {
   const power = Math.min(Math.max(Math.floor(Math.log10(value * 1.0005) / 3), 0), units.length - 1);
@@ -62,7 +71,7 @@ export function planChart(plans) {
       h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
     );
   });
-  const method = `Measured on ${plans[0].device}, ${plans[0].cache} cache: the median of ${plans[0].repeats} whole runs.`;
+  const method = `Measured on ${plans[0].device}, ${plans[0].cache} cache: the median of ${plans[0].repeats} whole runs${METHODS[plans[0].method]}.`;
   return h("section.gk-chart", {}, h("h2", {}, headline(plans)), h("p", {}, method), ...rows);
 }
 
