@@ -8,7 +8,7 @@ from gkviz.frontends.files import load, save
 from gkviz.frontends.folders import load_folder
 from gkviz.frontends.samples import sample, samples
 from gkviz.frontends.tracing import cond, function, switch, trace, while_loop
-from gkviz.ir import Error, InputError, PlanError, TensorType
+from gkviz.ir import Error, InputError, PlanError, PlannerWarning, TensorType
 from gkviz.passes import Pass, default_passes
 from gkviz.passes.inliner import Inliner
 from gkviz.planning import Area, Plan, Planner
@@ -29,6 +29,7 @@ __all__ = [
     "Plan",
     "PlanError",
     "Planner",
+    "PlannerWarning",
     "Program",
     "TensorType",
     "check",

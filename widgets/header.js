@@ -7,6 +7,7 @@ import { helpSheet } from "./help.js";
 export class Header {
   #choices = h("span.gk-choices");
   #summary = h("span.gk-summary");
+  #failure = h("div.gk-failure", { role: "alert" });
   help = menu("?", helpSheet());
 
   /** @param {import("./app.js").App} app */
@@ -14,16 +15,18 @@ export class Header {
     this.app = app;
     this.help.firstChild.ariaLabel = "Legend and keys";
     const live = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
-    this.element = h("header.gk-header", {}, this.#choices, this.#summary, app.search.element, ...live, this.help);
+    const controls = h("div.gk-header", {}, this.#choices, this.#summary, app.search.element, ...live, this.help);
+    this.element = h("header", {}, controls, this.#failure);
   }
 
   /** @param {boolean} isEdit which changes only the summary */
   update(isEdit) {
     const { app } = this;
-    const { name, graphs, planner, summary } = app.overview;
+    const { name, graphs, planner, summary, failure } = app.overview;
     const planners = [...app.overview.planners, ...app.overview.own_planners];
     fill(this.#summary, summary);
     this.#summary.title = summary;
+    fill(this.#failure, failure && `⚠ ${failure}`);
     if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));
     if (isEdit || !app.isLive) return;
     fill(

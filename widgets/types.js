@@ -52,6 +52,7 @@
  * @property {string[]} own_planners
  * @property {Record<string, boolean>} flags
  * @property {string} summary
+ * @property {string} failure of a planner of the user's, if it failed
  * @property {PlanInfo} plan
  * @property {[boolean, boolean]} history whether there is something to undo, and to redo
  * @property {string[]} devices

@@ -212,6 +212,11 @@ class Compilation(Runnable):
         """What each edit did, and what it is predicted to save."""
         return [decision for decision in self.split.decisions if decision.decider == edits.NAME]
 
+    @property
+    def failures(self) -> list[Decision]:
+        """Where a planner of the user's raised an error or gave no valid plan, so that a cluster stayed whole."""
+        return [decision for decision in self.split.decisions if decision.is_failure]
+
     # Questions
 
     def why_not(self, a: str, b: str) -> WhyNot:
@@ -272,7 +277,12 @@ class Compilation(Runnable):
 
     def summary(self) -> str:
         ops, cost = count(len(self.split.graph.ops), "op"), self.cost
-        return f"{ops} → {count(cost.launches, 'kernel')} · {size(cost.nbytes)} moved"
+        if self.pricer.run_counts.of_op is None:
+            launches = count(cost.launches, "kernel")
+        else:  # a kernel may be launched many times
+            launches = count(cost.launches, "launch", "launches")
+        per_turn = " per turn" if cost.per_turn else ""
+        return f"{ops} → {launches} · {size(cost.nbytes)} moved{per_turn}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from gkviz.draw import draw
@@ -280,5 +290,6 @@ class Compilation(Runnable):
         return {"image/svg+xml": draw(self.module).svg(caption=repr(self).strip("<>"))}
 
     def __repr__(self) -> str:
-        last = "".join(f". {edit.sentence}" for edit in self.edits[-1:])
+        notes = [decision.sentence for decision in (*self.failures[:1], *self.edits[-1:])]
+        last = f". {' '.join(notes)}" if notes else ""
         return f"<Compilation of {self.program.name} under {self.label}: {self.summary()}{last}>"

@@ -1,7 +1,7 @@
 """Nodes, graphs, types, the editor that changes them, and the history of its changes."""
 
 from gkviz.ir.editor import Editor
-from gkviz.ir.errors import Error, InputError, PlanError, VerifyError
+from gkviz.ir.errors import Error, InputError, PlanError, PlannerWarning, VerifyError
 from gkviz.ir.history import Change, Check, Decision, Regroup
 from gkviz.ir.module import Module
 from gkviz.ir.nodes import Attrs, Graph, Kind, Node, Source, Written
@@ -24,6 +24,7 @@ __all__ = [
     "Node",
     "OtherType",
     "PlanError",
+    "PlannerWarning",
     "Regroup",
     "Source",
     "TensorType",

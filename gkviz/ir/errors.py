@@ -1,6 +1,10 @@
 """The errors that gkviz raises, and the limits past which it refuses input."""
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_NODES = 500_000
@@ -27,11 +31,34 @@ class VerifyError(Error):
         self.node = node
 
 
+class PlannerWarning(UserWarning):
+    """A planner of the user's failed, so some clusters were left whole."""
+
+
 class LineError(Exception):
     """A fault in a text being read. `load` adds the file's name and raises it as an InputError."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}")
+
+
+def described(error: Exception) -> str:
+    """An error from the user's own code: its type, its message, and the last of the user's lines that led to it."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_gkviz(frame.filename)]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def warn_caller(warning: Warning) -> None:
+    """Issue a warning from the user's line that called into gkviz."""
+    level, frame = 1, inspect.currentframe()
+    while frame and (_is_gkviz(frame.f_code.co_filename) or frame.f_globals["__name__"] == "functools"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(warning, stacklevel=level)
+
+
+def _is_gkviz(filename: str) -> bool:
+    return Path(filename).is_relative_to(Path(__file__).parents[1])
 
 
 def not_one_of(what: str, given: object, choices: Iterable[str]) -> InputError:

@@ -46,6 +46,7 @@ class Decision(NamedTuple):
     sentence: str
     checks: tuple[Check, ...] = ()
     changes: tuple[Change | Regroup, ...] = ()
+    is_failure: bool = False  # the decider raised an error or answered nonsense, and this is the fallback
 
 
 def replay(checkpoint: Module, decisions: Iterable[Decision]) -> Module:

@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gkviz.ir import Decision, Editor, Node
+from gkviz.ir import Decision, Editor, Node, PlannerWarning
 from gkviz.ir.calls import clone, inline
+from gkviz.ir.errors import warn_caller
 from gkviz.ir.words import count, listing
 from gkviz.kernels.kernel import Tuning
 from gkviz.passes.cluster import kernel_name, make_kernel
@@ -15,7 +16,7 @@ from gkviz.passes.order_effects import strip_monads
 from gkviz.passes.simplify import resolve
 from gkviz.planning import Area, Cluster, OpGraph, Plan, Planner, Proposal
 from gkviz.planning.area_graph import running_order
-from gkviz.planning.planner import is_compute
+from gkviz.planning.planner import failure_report, is_compute
 from gkviz.program.effects import Effects, order_accesses
 
 NAME = "splitter"
@@ -36,6 +37,8 @@ class Splitter:
     def __call__(self, editor: Editor) -> Split:
         graph = _open_clusters(editor)
         plan, decisions = self.known or self.planner.propose(graph)
+        if not self.known and (failure := failure_report(decisions)):
+            warn_caller(PlannerWarning(failure))
         plan.require_made_for(graph.summaries)
         plan = Plan(plan.areas, graph.summaries)
         editor.decisions += decisions

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from gkviz.ir import Check, InputError, Node
@@ -17,6 +18,7 @@ from gkviz.ops.meaning import specialise
 from gkviz.planning.area_graph import outputs
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph
+from gkviz.planning.run_counts import RunCounts, run_counts
 from gkviz.program.effects import has_effect
 from gkviz.program.random_inputs import nominal
 
@@ -30,11 +32,15 @@ class Cost(NamedTuple):
     work: int = 0
     reason: str = ""  # for the last launch, if there are several
     problems: int = 0  # how many of the launches cannot run
+    per_turn: bool = False  # of a whole plan: it counts one turn of a loop whose number of turns is not known
 
     @classmethod
     def of(cls, planned: Schedule) -> Cost:
         launches = planned.launches
         return cls(len(launches), planned.nbytes, planned.work, launches[-1].reason if len(launches) > 1 else "")
+
+    def repeated(self, runs: int) -> Cost:
+        return self._replace(launches=self.launches * runs, nbytes=self.nbytes * runs, work=self.work * runs)
 
     @property
     def seconds(self) -> float:
@@ -43,7 +49,7 @@ class Cost(NamedTuple):
 
 
 def total(costs: Collection[Cost]) -> Cost:
-    launches, moved, work, _, problems = zip(Cost(), *costs, strict=True)
+    launches, moved, work, _, problems, _ = zip(Cost(), *costs, strict=True)
     return Cost(sum(launches), sum(moved), sum(work), "", sum(problems))
 
 
@@ -90,7 +96,16 @@ class Pricer:
         self._known: dict[tuple[Area, tuple[str, ...]], Cost] = {}
 
     def plan(self, plan: Plan) -> Cost:
-        return total([self.area(plan, area) for area in plan.areas])
+        """Of one run: each area counts as often as it runs, if that is known, and otherwise once."""
+        counts, per_turn = self.run_counts
+        costs = [self.area(plan, area) for area in plan.areas]
+        if counts is not None:
+            costs = [cost.repeated(counts[area.ops[0]]) for cost, area in zip(costs, plan.areas, strict=True)]
+        return total(costs)._replace(per_turn=per_turn)
+
+    @cached_property
+    def run_counts(self) -> RunCounts:
+        return run_counts(self.graph.module)
 
     def change(self, old: Plan, new: Plan) -> tuple[Cost, Cost]:
         """Before and after, over the areas that differ and those that feed them, which may have less to store."""

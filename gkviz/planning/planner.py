@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from gkviz.ir import Decision, Kind, Module, Node
-from gkviz.ir.words import listing
+from gkviz.ir.words import count, listing
 from gkviz.kernels.kernel import is_literal
 from gkviz.ops import OPS
 from gkviz.ops.host import HOST
@@ -99,6 +99,14 @@ class Planner(Protocol):
     def name(self) -> str: ...
 
     def propose(self, graph: OpGraph) -> Proposal: ...
+
+
+def failure_report(decisions: Iterable[Decision]) -> str:
+    """What to tell the user if their planner failed, or an empty string."""
+    failures = [decision for decision in decisions if decision.is_failure]
+    if len(failures) > 1:
+        return f"{failures[0].sentence} It failed on {count(len(failures) - 1, 'other cluster')} too."
+    return failures[0].sentence if failures else ""
 
 
 def alone(op: Node) -> Area:

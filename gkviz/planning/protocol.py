@@ -10,6 +10,7 @@ from typing import Any
 from gkviz.frontends.composite import flat
 from gkviz.frontends.composite_writer import write_composite
 from gkviz.ir import Decision, Node, PlanError
+from gkviz.ir.errors import described
 from gkviz.planning.area_graph import CyclicPlan, check_cover, running_order
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import Cluster, OpGraph, Proposal, alone
@@ -56,7 +57,7 @@ class ProtocolPlanner:
             cluster = graph.clusters[index]
             if isinstance(answer, str):
                 sentence = f"{cluster.name} stays whole: {self.name} was asked to split it, and {answer}."
-                decisions.append(Decision(self.name, (cluster.ops[0].name,), "refused", sentence))
+                decisions.append(Decision(self.name, (cluster.ops[0].name,), "refused", sentence, is_failure=True))
             decisions += describe(self.name, _or_whole(answer, cluster))
         return Proposal(plan, tuple(decisions))
 
@@ -68,7 +69,7 @@ class ProtocolPlanner:
                 json.dumps(write_composite(graph.module, cluster.name, cluster.ops)), json.dumps(flags)
             )
         except Exception as error:  # the function is the user's
-            return f"it raised {type(error).__name__}: {error}"
+            return f"it raised {described(error)}"
         try:
             areas = read_answer(answer, lambda entry: _by_address(entry, cluster.ops))
             check_cover(graph, areas, [op.name for op in cluster.ops])

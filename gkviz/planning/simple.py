@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gkviz.ir import Decision, Regroup
+from gkviz.ir.errors import described
 from gkviz.ir.words import count, listing
 from gkviz.planning.area_graph import running_order
 from gkviz.planning.plan import Area, Plan
@@ -64,13 +65,23 @@ class Guarded:
 
     def propose(self, graph: OpGraph) -> Proposal:
         try:
-            plan, decisions = self.planner.propose(graph)
-            running_order(graph, plan)
-            return Proposal(plan, tuple(decisions))
+            return _checked(self.planner.propose(graph), graph)
         except Exception as error:  # the planner is the user's
-            sentence = f"Every cluster stays whole: {self.name} failed with {type(error).__name__}: {error}."
+            sentence = f"Every cluster stays whole: {self.name} failed with {described(error)}."
         plan, decisions = AsClustered().propose(graph)
-        return Proposal(plan, (Decision(self.name, (), "refused", sentence), *decisions))
+        return Proposal(plan, (Decision(self.name, (), "refused", sentence, is_failure=True), *decisions))
+
+
+def _checked(answer: object, graph: OpGraph) -> Proposal:
+    if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[0], Plan)):
+        raise TypeError(f"propose must return a Proposal of a Plan and its decisions, not {answer!r:.60}")
+    plan, decisions = answer[0], tuple(answer[1])
+    for decision in decisions:
+        if not isinstance(decision, Decision):
+            raise TypeError(f"each of its decisions must be a Decision, not {decision!r:.60}")
+    plan.require_made_for(graph.summaries)
+    running_order(graph, plan)
+    return Proposal(plan, decisions)
 
 
 def describe(planner: str, areas: Iterable[Area]) -> Iterator[Decision]:

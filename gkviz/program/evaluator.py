@@ -13,7 +13,7 @@ from gkviz.ops.meaning import cannot_run, compute, specialise
 from gkviz.ops.table import Backend
 from gkviz.program.arguments import checked_arguments, is_cupy
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
-from gkviz.program.memory import require_memory
+from gkviz.program.memory import out_of_memory, require_memory
 from gkviz.program.program import Program
 
 _REFERENCE = Backend(np, reference=True)
@@ -51,8 +51,11 @@ def evaluate(
 def evaluate_op(node: Node, operands: Sequence[Array]) -> Any:
     exact = specialise(node, [type_of(operand) for operand in operands])
     require_memory(getattr(exact.type, "nbytes", 0), f"the results of {node.name}")
-    with np.errstate(all="ignore"):
-        return compute(_REFERENCE, exact, operands)
+    try:
+        with np.errstate(all="ignore"):
+            return compute(_REFERENCE, exact, operands)
+    except MemoryError as error:
+        raise out_of_memory("cpu", error) from None
 
 
 def require_buffer(assign: Node, target: Array, buffers: Sequence[Array]) -> None:

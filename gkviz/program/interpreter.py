@@ -38,7 +38,7 @@ class _Frame(NamedTuple):
 class Interpreter:
     """`bind` gives the function that computes a node from the listed operands, or None for an ordinary call.
 
-    `place` puts a constant where the ops expect it.
+    `place` puts a constant where the ops expect it. `on_call` is told of each call of a function, and may raise.
     """
 
     def __init__(
@@ -46,10 +46,12 @@ class Interpreter:
         module: Module,
         bind: Callable[[Node], tuple[Action, tuple[int, ...]] | None],
         place: Callable[[Any], Any] = lambda value: value,
+        on_call: Callable[[], None] = lambda: None,
     ) -> None:
         self._module = module
         self._bind = bind
         self._place = place
+        self._on_call = on_call
         self._bodies: dict[int, _Body] = {}
 
     def __call__(self, arguments: Sequence[Any]) -> Any:
@@ -75,6 +77,7 @@ class Interpreter:
                     break
 
     def _call(self, stack: list[_Frame], node: Node, operands: list[Any]) -> None:
+        self._on_call()
         function, *arguments = operands
         if not isinstance(function, Closure):
             raise cannot_run(node, f"it calls {function}, which is not a function")

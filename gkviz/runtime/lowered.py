@@ -38,7 +38,7 @@ class LoweredLaunch:
 
 
 def lowered(kernel: Kernel, kept_row: int) -> LoweredKernel:
-    """`kernel` is specialised. The result may hold the nodes of a twin, with its inputs and results in the same order."""
+    """`kernel` is specialised. The result may hold a twin's nodes, with inputs and results in the same order."""
     named_in_errors = tuple(op.name for op in kernel.ops if OPS[op.op].index_limit)
     key = (kernel.signature, kept_row, named_in_errors)
     return _SHARED.get(key) or _SHARED.setdefault(key, LoweredKernel(kernel, kept_row))

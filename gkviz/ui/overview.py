@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gkviz.frontends import samples
+from gkviz.planning.planner import failure_report
 from gkviz.planning.recorded import holds_split
 from gkviz.planning.registry import PLANNERS
 from gkviz.runtime import cuda
@@ -23,6 +24,7 @@ def overview(history: History) -> Json:
         "own_planners": list(history.planners),
         "flags": {flag: getattr(planner, flag) for flag in ("stitch", "recompute") if hasattr(planner, flag)},
         "summary": split_tab.summary(compilation, with_floor=True),
+        "failure": failure_report(compilation.split.decisions),
         "plan": split_tab.plan_json(subject),
         "history": [bool(history.past), bool(history.future)],
         "notice": history.notice,

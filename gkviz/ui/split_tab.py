@@ -70,7 +70,8 @@ def summary(compilation: Compilation, with_floor: bool = False) -> str:
         map(nbytes, [*program.inputs.values(), *map(program.inputs.__getitem__, program.written), program.output])
     )
     note = f" (floor {size(floor)})" * (with_floor and 0 < floor <= cost.nbytes)
-    return f"{compilation.summary()}{note} · {duration(cost.seconds)} predicted"
+    per_turn = " per turn" if cost.per_turn else ""
+    return f"{compilation.summary()}{note} · {duration(cost.seconds)} predicted{per_turn}"
 
 
 def facts(subject: Subject, indices: list[int]) -> Json:
