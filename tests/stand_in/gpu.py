@@ -37,16 +37,17 @@ class StandIn:
     def reset(self):
         self.log.clear()
         self.violations.clear()
-        self.memory.capacity = DEFAULT_CAPACITY
+        self.memory.capacity = self.memory.used + DEFAULT_CAPACITY  # whatever earlier tests still hold
         self.memory.peak = self.memory.used
         self.thread.device = 0
 
     def drain(self):
         """Run all queued work, without logging a wait. Faults are added to `violations`, and not raised."""
-        everyone = [stream for device in range(DEVICE_COUNT) for stream in self.streams.of_device(device)]
-        while streams.pending(stream.last for stream in everyone):
-            with contextlib.suppress(Violation):
-                self.call(streams.run, [stream.last for stream in everyone])
+        with self._lock:
+            goals = [stream.last for device in range(DEVICE_COUNT) for stream in self.streams.of_device(device)]
+            while streams.pending(goals):
+                with contextlib.suppress(Violation):
+                    self.call(streams.run, goals)
 
     def call(self, function, *arguments, **keywords):
         """Make one API call, while no other thread does, and record its violation if it raises one."""

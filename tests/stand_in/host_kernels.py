@@ -11,6 +11,7 @@ from tests.stand_in.errors import Violation
 HOST = Path(__file__).with_name("host")
 MAX_PARAMETERS = 4096
 SYNCHRONISES = re.compile(r"__sync|__shfl")
+DYNAMIC_SHARED = re.compile(r"extern __shared__ (?P<type>[\w ]+) (?P<name>\w+)\[\];")
 
 ENTRY = """
 extern "C" int stand_in_sizes(size_t* sizes) {{ return stand_in::parameter_sizes({name}, sizes); }}
@@ -59,8 +60,7 @@ def _header_arguments():
 @functools.cache
 def _kernel(name, text):
     """The function that runs one thread, and the size of each parameter."""
-    if "extern __shared__" in text:
-        raise Violation(f"{name}: the stand-in has no dynamic shared memory")
+    text = DYNAMIC_SHARED.sub(r"\g<type>* \g<name> = (\g<type>*)stand_in::dynamic_shared;", text)
     _launcher()  # defines what the kernel links to
     library = ctypes.CDLL(shared_library(text + ENTRY.format(name=name), *_header_arguments()))
     sizes = (ctypes.c_size_t * MAX_PARAMETERS)()

@@ -66,6 +66,7 @@ LIBRARY_CALLS = {
     "concatenate": lambda xp, x: xp.concatenate([x, x[:1]]),
     "max": lambda xp, x: x.max(1),
     "scan": lambda xp, x: (x > 0).cumsum(),
+    "scan along an axis": lambda xp, x: (x > 0).cumsum(1),
     "sort": lambda xp, x: xp.sort(x),
     "argsort": lambda xp, x: xp.argsort(x, axis=0, kind="stable"),
 }

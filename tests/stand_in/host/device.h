@@ -22,6 +22,7 @@ namespace stand_in {
 
 struct Dim3 { unsigned x, y, z; };
 extern Dim3 threadIdx, blockIdx, blockDim, gridDim;
+extern char dynamic_shared[];
 
 void block_barrier();
 void warp_barrier();

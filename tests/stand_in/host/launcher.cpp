@@ -3,15 +3,17 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <ucontext.h>
 
 namespace stand_in {
 
 struct Dim3 { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
+alignas(16) char dynamic_shared[48 << 10];
 
 namespace {
 
-constexpr int WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 << 10;
+constexpr int WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 << 10, POISON = 0xff;
 constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE};
 
 enum State { READY, AT_BLOCK_BARRIER, DONE };
@@ -84,6 +86,7 @@ bool release(int threads, State state) {
 
 void run_block_as_fibers(int threads) {
   while (started < threads) start_fiber(started++);
+  memset(dynamic_shared, POISON, sizeof dynamic_shared);
   release(threads, DONE);
   do {
     while (step(threads)) {}
@@ -117,7 +120,8 @@ unsigned long long exchange(unsigned long long bits, int source_lane) {
 }
 
 // Returns what went wrong, or null.
-extern "C" const char* stand_in_launch(void (*function)(void**), void** values, Dim3* grid, Dim3* block, int as_fibers) {
+extern "C" const char* stand_in_launch(void (*function)(void**), void** values, Dim3* grid, Dim3* block,
+                                       int as_fibers) {
   kernel = function;
   parameters = values;
   gridDim = *grid;
