@@ -5,6 +5,7 @@ import json
 import pytest
 
 import gkviz
+from gkviz.planning.simple import Unfused
 from tests.graphs import dump
 from tests.support import ROOT, assert_runs_right, corpus, corpus_files, f32
 
@@ -123,7 +124,8 @@ def answering(*areas, modes=None, **changes):
     ],
 )
 def test_a_failing_planner_leaves_the_kernel_whole(model, reason):
-    compilation = gkviz.compile(dump(DIAMOND), model, verify=True)
+    with pytest.warns(gkviz.PlannerWarning, match=reason):
+        compilation = gkviz.compile(dump(DIAMOND), model, verify=True)
     assert list(compilation.kernels.name) == ["Exp_Neg_Add_fusion"]
     assert reason in compilation.split.decisions[0].sentence
     assert_runs_right(compilation, "cpu")
@@ -159,16 +161,26 @@ def test_dump_as_text(tmp_path, monkeypatch):
     assert "  area 1, composite\n    Sub_1 = Sub(x, ReduceMax_1) : float32[4]" in text
 
 
-def test_a_failing_planner_object_leaves_every_kernel_whole():
-    class Broken:
-        name = "broken"
-
-        def propose(self, graph):
-            return None
-
-    compilation = gkviz.compile(dump(DIAMOND), Broken())
+@pytest.mark.parametrize(
+    ("propose", "reason"),
+    [
+        (lambda graph: graph.opps, r"AttributeError: .* 'opps' \(test_protocol.py, line \d+\)"),
+        (lambda graph: None, "must return a Proposal of a Plan and its decisions, not None"),
+        (lambda graph: Unfused().propose(graph).plan, "must return a Proposal"),
+        (lambda graph: (Unfused().propose(graph).plan, ["because"]), "must be a Decision, not 'because'"),
+        (lambda graph: (gkviz.Plan([gkviz.Area(["Exp_1"])]), ()), "no area for"),
+    ],
+)
+def test_a_failing_planner_object_is_reported_and_leaves_every_kernel_whole(propose, reason):
+    planner = type("Broken", (), {"name": "broken", "propose": staticmethod(propose)})()
+    with pytest.warns(gkviz.PlannerWarning, match=reason) as caught:
+        compilation = gkviz.compile(dump(DIAMOND), planner)
+    assert [warning.filename for warning in caught] == [__file__]
     assert list(compilation.kernels.name) == ["Exp_Neg_Add_fusion"]
-    assert "broken failed with TypeError" in compilation.split.decisions[0].sentence
+    (failure,) = compilation.failures
+    assert failure.sentence in repr(compilation)
+    assert gkviz.explore(compilation)._overview["failure"] == failure.sentence
+    assert not gkviz.explore(compilation.with_planner("traffic"))._overview["failure"]
 
 
 def test_the_result_of_an_inplace_assign_is_its_third_operand():

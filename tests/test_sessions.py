@@ -140,17 +140,14 @@ def test_a_replay_launches_one_graph_and_uploads_no_weight(training, stand_in):
     for k in (1, 2, 3):
         session.run({"x": ONES * k})
     launched = [type(one) for one in stand_in.log.of(Launch, GraphLaunch) if getattr(one, "generated", True)]
-    assert launched == [Launch] * training.kernels.launches.sum() + [GraphLaunch, GraphLaunch]
+    assert launched == [GraphLaunch] * 3
     uploads = [copy for copy in stand_in.log.of(Copy) if copy.direction == "to_device"]
     assert len(uploads) == 4  # the weight once, and each x
 
 
 @pytest.mark.parametrize(
     ("function", "reason"),
-    [
-        (lambda x: gkviz.cond(x.sum() > 0, np.exp, np.abs, x), "control flow"),
-        (lambda x: x[[0, 0]], "checked on the host"),
-    ],
+    [(lambda x: gkviz.cond(x.sum() > 0, np.exp, np.abs, x), "control flow"), (lambda x: x @ x, "library call")],
 )
 def test_a_session_says_why_it_cannot_replay(function, reason, cupy):
     assert reason in gkviz.compile(gkviz.trace(function, f32(4))).session(device="cuda").not_replayed

@@ -115,10 +115,10 @@ class Runnable:
     ) -> Pending:
         """Start `run` on another thread, and return at once. Leave the arrays alone until it is done."""
         target, given = get_device(device, threads), copy.copy(inputs)
-        context = target.context(stream, allocator)
+        context = target.context(stream, allocator)()
 
         def work() -> tuple[Array, ...]:
-            with context():
+            with context:
                 outputs = self.run(given, device, threads)
                 target.finish()
             return outputs

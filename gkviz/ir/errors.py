@@ -51,10 +51,9 @@ def described(error: Exception) -> str:
 
 def warn_caller(warning: Warning) -> None:
     """Issue a warning from the user's line that called into gkviz."""
-    level, frame = 1, inspect.currentframe()
-    while frame and (_is_gkviz(frame.f_code.co_filename) or frame.f_globals["__name__"] == "functools"):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(warning, stacklevel=level)
+    callers = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    outermost = max(level for level, filename in enumerate(callers, 1) if _is_gkviz(filename))
+    warnings.warn(warning, stacklevel=outermost + 1)
 
 
 def _is_gkviz(filename: str) -> bool:

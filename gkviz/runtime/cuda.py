@@ -123,17 +123,27 @@ class Cuda(Device):
         cuda = self.cupy.cuda
         # Each of these belongs to a thread, so the caller's are noted now.
         device = cuda.Device().id
-        stream = cuda.get_current_stream() if stream is None else stream
+        is_callers_choice = stream is not None
+        stream = stream if is_callers_choice else cuda.get_current_stream()
         allocate = cuda.get_allocator() if allocator is None else getattr(allocator, "malloc", allocator)
         if not hasattr(stream, "ptr") or not callable(allocate):
             raise InputError("stream is a CuPy stream, and allocator a CuPy memory pool or an allocating function")
 
         @contextmanager
-        def entered() -> Iterator[None]:
+        def entered(current: Any) -> Iterator[None]:
             with cuda.Device(device), stream, cuda.using_allocator(allocate):
                 yield
+                if current.ptr != stream.ptr and not is_callers_choice:  # so they cannot know to wait for it
+                    current.wait_event(stream.record())
 
-        return entered
+        def begin() -> AbstractContextManager[None]:
+            with cuda.Device(device):
+                current = cuda.get_current_stream()
+                if current.ptr != stream.ptr:  # the inputs may still be in the making there
+                    stream.wait_event(current.record())
+            return entered(current)
+
+        return begin
 
     def finish(self) -> None:
         self.cupy.cuda.get_current_stream().synchronize()

@@ -91,7 +91,10 @@ class Device:
             return compute(Backend(), op, operands)
 
     def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
-        """What to enter, on any thread, for work to use the caller's stream and allocator."""
+        """For work to use the caller's stream and allocator, the caller's thread calls the result before each run.
+
+        What that gives may be entered on any thread.
+        """
         if stream is not None or allocator is not None:
             raise InputError(f"a stream and an allocator are for the device cuda, not for {self.name}")
         return nullcontext

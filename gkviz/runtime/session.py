@@ -9,6 +9,7 @@ import threading
 import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +59,12 @@ class Session:
     def run(self, inputs: Mapping[str, Any] | None = None) -> tuple[Array, ...]:
         """The outputs, given the inputs that are not weights."""
         self._wait()
-        return self._run({} if inputs is None else inputs)
+        return self._run({} if inputs is None else inputs, self._context())
 
     def run_async(self, inputs: Mapping[str, Any] | None = None) -> Pending:
         """Start a run and return at once. Leave the arrays in `inputs` alone until it is done."""
-        pending = start(functools.partial(self._run, {} if inputs is None else copy.copy(inputs), finish=True))
+        given = {} if inputs is None else copy.copy(inputs)
+        pending = start(functools.partial(self._run, given, self._context(), finish=True))
         self._started = [*(earlier for earlier in self._started if not earlier.done()), pending]
         return pending
 
@@ -86,14 +88,16 @@ class Session:
     def _wait(self) -> None:
         wait([pending for pending in self._started if not pending.cancelled()])
 
-    def _run(self, inputs: Mapping[str, Any], finish: bool = False) -> tuple[Array, ...]:
+    def _run(
+        self, inputs: Mapping[str, Any], context: AbstractContextManager[object], *, finish: bool = False
+    ) -> tuple[Array, ...]:
         if isinstance(inputs, Mapping):
             for name in inputs.keys() & self._weights.keys():
                 raise InputError(f"{name} was given as a weight, and cannot be given again")
         arguments = checked_arguments(
             self._program, {**self._weights, **inputs} if isinstance(inputs, Mapping) else inputs
         )
-        with self._lock, self._context():
+        with self._lock, context:
             outputs = self._executable(arguments, self._follow, any(map(is_cupy, inputs.values())))
             if finish:
                 self._device.finish()
