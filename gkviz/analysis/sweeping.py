@@ -82,7 +82,8 @@ def sweep(
             sizes[number] = max((t.size for name, t in sized.inputs.items() if name not in sized.defaults), default=0)
             if executor is None:
                 return measure_point(sized, named, settings)
-            waiting[executor.submit(measure_point, sized, named, settings)] = number
+            without_source = Program(sized.module, sized.name, sized.defaults)  # which a worker has no use for
+            waiting[executor.submit(measure_point, without_source, named, settings)] = number
             bar.update(-1)
             return []
 

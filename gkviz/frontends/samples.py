@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import runpy
 import tomllib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from gkviz import resources
 from gkviz.frontends.files import load
+from gkviz.ir import TensorType
 from gkviz.ir.errors import not_one_of
 from gkviz.program import Program
 
@@ -43,6 +46,14 @@ def sample(name: str = DEFAULT_SAMPLE) -> Program:
     entries = index()
     if name not in entries:
         raise not_one_of("sample", name, entries)
-    file = resources.folder("sample_graphs") / entries[name]["file"]
-    program = runpy.run_path(str(file))["program"] if file.suffix == ".py" else load(file)
+    file_name = entries[name]["file"]
+    program = _traced(file_name) if file_name.endswith(".py") else load(resources.folder("sample_graphs") / file_name)
     return Sample(program, name, {"planner": "mindspore", **entries[name].get("options", {})})
+
+
+def _traced(file_name: str, types: Mapping[str, TensorType] | None = None) -> Program:
+    """The program that a sample's script traces. Its source is the script's name, since its functions do not pickle."""
+    program = runpy.run_path(str(resources.folder("sample_graphs") / file_name))["program"]
+    if types is not None:
+        program = program.remake(types)
+    return Program(program.module, program.name, program.defaults, functools.partial(_traced, file_name))

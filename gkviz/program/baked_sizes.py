@@ -1,190 +1,127 @@
-"""The numbers in a file that may stand for a size, such as a Reshape's target or the 1/n of a mean.
-
-When a size changes, none of them is guessed: the user gives its new value, or the change is refused.
-"""
+"""Settings and constants that fit an op at new sizes, where those of the file no longer do."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from gkviz.ir import UNKNOWN, Editor, InputError, Kind, Module, Node, TensorType, TupleType, Type
-from gkviz.ir.dag import reachable
+from gkviz.ir import Attrs, Editor, Node, TensorType, Type
 from gkviz.ir.types import Array, Shape, tensors_in
 from gkviz.ops import OPS
-from gkviz.ops.meaning import specialise
-from gkviz.ops.views import is_reshape
-from gkviz.program.size_numbers import Sizes, is_near
+from gkviz.program.file_numbers import numeric_settings
+from gkviz.program.memory import require_memory
+from gkviz.program.unconfirmed import Status
 
-_NO_SIZES = ("axis", "axes", "dim", "perm", "mask", "format", "mode", "stride", "dilation", "group", "type", "stitch")
-_SCALINGS = ("Mul", "RealDiv")
-MAX_LISTED = 8
-
-
-class BakedSizes:
-    def __init__(self, module: Module, inputs: Mapping[str, TensorType], values: Mapping[str, Any]) -> None:
-        if not isinstance(values, Mapping):
-            raise InputError(f"values is a dict by the name of an op, not a {type(values).__name__}")
-        for name in values.keys() - module.steps.keys():
-            raise InputError(f"values has {name!r}, and the program has no op of that name")
-        self._module, self._values = module, values
-        self._sizes = Sizes()
-        self._sums: dict[int, tuple[int, bool]] = {}  # how many elements each sum took, and whether that changed
-        self._attrs: dict[int, Mapping[str, Any]] = {}
-        self._doubts: dict[str, str] = {}
-        for param, new in zip(module.params(module.entry), inputs.values(), strict=True):
-            self._note(param.type, new)
-
-    def result(self, node: Node, types: Sequence[Type]) -> Type:
-        """An op's new type."""
-        old = [operand.type for operand in self._module.operands(node)]
-        given, attrs = self._values.get(node.name), dict(node.attrs)
-        if replaced := self._replaced(node):
-            pairs = zip(node.inputs, types, strict=True)
-            types = [TensorType.of(replaced[key]) if key in replaced else type_ for key, type_ in pairs]
-        changed = old != list(types)
-        if isinstance(given, Mapping) or (given is not None and "shape" in attrs):
-            attrs |= given if isinstance(given, Mapping) else {"shape": given}
-        elif changed and node.op == "Reshape" and (carried := _carried(old[0], node.type, types[0])):
-            attrs["shape"] = carried
-        elif setting := next(self._sized_settings(node, old, types), None):
-            self._doubts[node.name] = f"{node.label} has the {setting} {node.attrs[setting]}"
-            return UNKNOWN
-        if UNKNOWN in types:  # it follows an op that is in doubt
-            return UNKNOWN
-        self._count(node, old, types)
-        if given is None and changed and self._has_stale_indices(node, old, types):
-            self._doubts[node.name] = f"{node.label} has constant indices"
-        if not changed and attrs == node.attrs:
-            return node.type
-        try:  # a declared type would overrule the settings
-            exact = specialise(node._replace(attrs=attrs, type=UNKNOWN), types)
-            natural = specialise(node._replace(type=UNKNOWN), old).type
-        except InputError as error:
-            raise InputError(f"at the new sizes, {error}") from None
-        self._attrs[node.id] = attrs | dict(exact.attrs) if attrs != node.attrs else attrs
-        new = _as_declared(node, natural, exact.type)
-        self._note(node.type, new)
-        return new
-
-    def apply(self, editor: Editor) -> None:
-        """Make the changes, or refuse with all that is in doubt."""
-        for node in self._module.steps.values():
-            if node.name not in self._values and (number := self._doubtful_constant(node)) is not None:
-                self._doubts.setdefault(node.name, f"{node.label} has the constant {number:.6g}")
-            if replaced := self._replaced(node):
-                editor.rewire(node.id, {key: editor.constant(value).id for key, value in replaced.items()})
-            if self._attrs.get(node.id, node.attrs) != node.attrs:
-                changed = {key: value for key, value in self._attrs[node.id].items() if node.attrs.get(key) != value}
-                written = node.written and node.written._replace(attrs={**node.written.attrs, **changed})
-                editor.update(node.id, attrs=self._attrs[node.id], written=written)
-        if doubts := list(self._doubts.values()):
-            more = f"; and {len(doubts) - MAX_LISTED} more" * (len(doubts) > MAX_LISTED)
-            raise InputError(
-                f"some numbers may depend on a size that changes: {'; '.join(doubts[:MAX_LISTED])}{more}. Give the "
-                f"new value of each, or its old one if it stays, as in values={{{next(iter(self._doubts))!r}: ...}}"
-            )
-
-    def _constants(self, node: Node) -> list[Node]:
-        operands = [] if node.op == "TupleGetItem" else self._module.operands(node)
-        return [x for x in operands if isinstance(x.value, np.ndarray)]
-
-    def _replaced(self, node: Node) -> dict[int, Array]:
-        """The constant operand that the user gives a value for, and that value. A number fills the old shape."""
-        if (given := self._values.get(node.name)) is None or isinstance(given, Mapping) or "shape" in node.attrs:
-            return {}
-        if len(constants := self._constants(node)) != 1:
-            raise InputError(f"{node.label} has {len(constants)} constant operands; give its settings as a dict")
-        (old,) = constants
-        try:
-            new = np.array(given, old.value.dtype)
-            return {old.id: new if new.ndim == old.value.ndim else np.broadcast_to(new, old.value.shape).copy()}
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"the value for {node.label} should be a {old.type}, and is {given!r:.40}") from None
-
-    def _note(self, old: Type, new: Type) -> None:
-        for before, after in zip(tensors_in(old), tensors_in(new), strict=False):
-            self._sizes.note(before, after)
-
-    def _has_stale_indices(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> bool:
-        if (op := OPS.get(node.op)) is None or op.index_limit is None:
-            return False
-        is_constant = self._module[node.inputs[op.index_operand]].kind is Kind.CONSTANT
-        return is_constant and op.index_limit(old, node.attrs) != op.index_limit(new, node.attrs)
-
-    def _count(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> None:
-        if node.op == "ReduceSum" and isinstance(old[0], TensorType) and old[0].static:
-            before, after = (math.prod(x[0].shape[axis] for axis in node.attrs["axis"]) for x in (old, new))
-            self._sums[node.id] = (before, before != after)
-
-    def _sized_settings(self, node: Node, old: Sequence[Any], new: Sequence[Any]) -> Iterator[str]:
-        shapes = [getattr(types[0], "shape", ()) if types else () for types in (old, new)]
-        moved = [axis for axis, pair in enumerate(zip(*shapes, strict=False)) if pair[0] != pair[1] and pair[0] >= 0]
-        if node.op == "StridedSlice":  # an axis that is taken whole, or not named, is safe
-            whole = node.attrs["begin_mask"] & node.attrs["end_mask"] & ~node.attrs["shrink_axis_mask"]
-            shifts = node.attrs["ellipsis_mask"] or node.attrs["new_axis_mask"]
-            if any(shifts or (axis < len(node.attrs["end"]) and not whole >> axis & 1) for axis in moved):
-                yield "end"
-        elif "kernel_size" in node.attrs:  # the padding was worked out for the image
-            yield from ["pad_list"] * any(moved)
-        else:
-            for name, value in node.attrs.items():
-                numbers = [n for n in (value if type(value) is tuple else [value]) if type(n) in (int, float)]
-                is_sized = self._sizes.changed.intersection(numbers) or (name == "shape" and moved)
-                if is_sized and not any(word in name for word in _NO_SIZES):
-                    yield name
-
-    def _doubtful_constant(self, node: Node) -> float | None:
-        """A table of many numbers, such as a weight, is taken to hold no size."""
-        for constant in self._constants(node):
-            dtype = constant.tensor.dtype
-            if dtype != "bool" and len(numbers := np.unique(constant.value.astype(float)).tolist()) <= MAX_LISTED:
-                for number in numbers:
-                    if (
-                        self._may_be_a_size(node, number, dtype)
-                        if len(numbers) == 1
-                        else self._sizes.resembles(number, dtype)
-                    ):
-                        return float(number)
-        return None
-
-    def _may_be_a_size(self, node: Node, value: float, dtype: str) -> bool:
-        module, sizes = self._module, self._sizes
-
-        def passes_on(key: int) -> Sequence[int]:
-            op = module[key]
-            is_scaled = op.op in _SCALINGS and any(x.kind is Kind.CONSTANT for x in module.operands(op))
-            return op.inputs if is_scaled or op.op in ("Cast", "Neg") or is_reshape(OPS.get(op.op)) else ()
-
-        sums = [self._sums[key] for key in reachable([node.id], passes_on) if key in self._sums]
-        if node.op in _SCALINGS and sums:  # a factor on a sum may hold its count in any form
-            count, has_changed = sums[0]
-            if has_changed or is_near(value, [count], dtype):
-                return has_changed and (value != 1 or count == 1)
-        is_idle_factor = value == 1 and node.op in _SCALINGS and 1 in sizes.changed
-        return is_idle_factor or sizes.resembles(value, dtype) or sizes.is_unexplained(value, dtype)
+_RESULT_SHAPE_SETTINGS = ("shape", "shapex", "orig_input_shape")
+_INDEXED_BY_COORDINATES = ("GatherNd", "TensorScatterAdd", "TensorScatterUpdate")
 
 
-def _as_declared(node: Node, natural: Type, new: Type) -> Type:
-    """A file chooses an op's dtype, and may give it more or fewer axes of size 1 than its rule does."""
-    if isinstance(node.type, TupleType) and isinstance(natural, TupleType) and isinstance(new, TupleType):
-        triples = zip(node.type.items, natural.items, new.items, strict=True)
-        return TupleType(tuple(_as_declared(node._replace(type=old), a, b) for old, a, b in triples))
-    assert isinstance(new, TensorType)
-    shape = (
-        new.shape if len(node.tensor.shape) == len(getattr(natural, "shape", ())) else _carried(natural, node.type, new)
-    )
-    return TensorType(new.shape if shape is None else shape, node.tensor.dtype)
+def sets_its_shape(node: Node) -> bool:
+    """Whether the op's settings give the shape of its result."""
+    return node.op == "Tile" or any(name in node.attrs for name in _RESULT_SHAPE_SETTINGS)
 
 
-def _carried(source: Any, target: Any, new: Any) -> Shape | None:
-    """`target` at the sizes of `new`, if it is only `source` with other axes of size 1."""
-    if not all(isinstance(type_, TensorType) for type_ in (source, target, new)):
-        return None
-    sizes = [now for size, now in zip(source.shape, new.shape, strict=False) if size != 1]
-    if [n for n in source.shape if n != 1] != [n for n in target.shape if n != 1] or math.prod(sizes) != new.size:
-        return None
-    return tuple(1 if size == 1 else sizes.pop(0) for size in target.shape)
+def candidate_settings(node: Node, old: Sequence[Type], new: Sequence[Type]) -> Iterator[tuple[Attrs, Status]]:
+    """Changes to try on an op's settings, the most certain first.
+
+    `old` and `new` are the types of its operands and then of its result, in the file and at the new sizes.
+    """
+    before, after = ([tensor.shape for type_ in types for tensor in tensors_in(type_)] for types in (old, new))
+    if str(node.attrs.get("pad_mode")).lower() in ("same", "1") and before[0][1:] != after[0][1:]:
+        yield {"pad_list": None}, Status.INFERRED  # the op works its padding out again
+    yield {}, Status.UNCHANGED
+    shape_settings = _shape_settings(node, after)
+    if shape_settings:
+        yield shape_settings, Status.INFERRED
+
+    pairs = (pair for shapes in zip(before, after, strict=True) for pair in zip(*shapes, strict=False))
+    changes = [(size, now) for size, now in dict.fromkeys(pairs) if size != now]
+    integers = {name: node.attrs[name] for name in numeric_settings(node) if name not in shape_settings}
+    integers = {name: value for name, value in integers.items() if np.asarray(value).dtype.kind == "i"}
+    # An entry that equals a changed size follows it: first one entry alone, and then all of them.
+    for name, position, entry in _entries(integers):
+        for size, now in changes:
+            if entry == size:
+                yield {**shape_settings, name: _with_entry(integers[name], position, now)}, Status.INFERRED
+    followed = dict(integers)
+    for name, position, entry in _entries(integers):
+        followed[name] = _with_entry(followed[name], position, dict(changes).get(entry, entry))
+    yield {**shape_settings, **followed}, Status.INFERRED
+    # Failing that, any entry moves by as much as a size did, or in proportion to it.
+    for name, position, entry in _entries(integers):
+        for size, now in changes:
+            for moved in (entry + now - size, entry * now // max(size, 1)):
+                if (moved < 0) == (entry < 0):  # a negative index would mean something else
+                    yield {**shape_settings, name: _with_entry(integers[name], position, moved)}, Status.PLACEHOLDER
+
+
+def _shape_settings(node: Node, after: Sequence[Shape]) -> dict[str, Any]:
+    """The settings that give the op's result the last shape in `after`."""
+    if not sets_its_shape(node) or not isinstance(node.type, TensorType):
+        return {}
+    target = after[-1]
+    if node.op in ("Tile", "BroadcastTo"):
+        operand = ((1,) * len(target) + after[0])[len(after[0]) :]
+        if node.op == "Tile":
+            return {"multiples": tuple(size // max(part, 1) for size, part in zip(target, operand, strict=True))}
+        target = tuple(part if size == 1 else size for size, part in zip(target, operand, strict=True))
+    return {name: target for name in _RESULT_SHAPE_SETTINGS if name in node.attrs}
+
+
+def _entries(settings: Attrs) -> Iterator[tuple[str, int, int]]:
+    """Each integer in the settings, with its setting's name and its position there. Ends come before begins."""
+    for name in sorted(settings, key=lambda name: name not in ("end", "size", "length", "limit")):
+        for position, entry in enumerate(np.ravel(settings[name]).tolist()):
+            yield name, position, entry
+
+
+def _with_entry(setting: Any, position: int, entry: int) -> Any:
+    entries = np.ravel(setting).tolist()
+    entries[position] = entry
+    return tuple(entries) if np.ndim(setting) else entry
+
+
+def fitted_constant(value: Array, shape: Shape) -> tuple[Array, Status]:
+    """A constant at a new shape. It is cut short or repeated, which is a placeholder unless its slices are equal."""
+    status = Status.UNCHANGED
+    require_memory(TensorType(shape, value.dtype).nbytes, "the elements of a constant")
+    for axis, (size, now) in enumerate(zip(value.shape, shape, strict=True)):
+        if size == now:
+            continue
+        if size == 0:
+            return np.zeros(shape, value.dtype), Status.PLACEHOLDER
+        if status is not Status.PLACEHOLDER:
+            is_uniform = np.all(value == value.take([0], axis))
+            status = Status.INFERRED if is_uniform else Status.PLACEHOLDER
+        value = value.take(np.arange(now) % size, axis)
+    return value, status
+
+
+def indices_out_of_range(editor: Editor, node: Node) -> Iterator[tuple[Node, Array]]:
+    """Each constant that gives a well-typed op an index out of range, and that constant wrapped into range."""
+    op = OPS[node.op]
+    if op.index_limit is None:
+        return
+    types = [operand.tensor for operand in editor.operands(node)]
+    if node.op in _INDEXED_BY_COORDINATES:
+        limits = types[0].shape[: types[op.index_operand].shape[-1]]
+    else:
+        limits = (op.index_limit(types, node.attrs),)
+    pending = [(editor[node.inputs[op.index_operand]], limits)]
+    seen = set()
+    while pending:
+        source, limits = pending.pop()
+        if source.id in seen or not all(limits):
+            continue
+        seen.add(source.id)
+        if isinstance(source.value, np.ndarray) and source.value.dtype.kind in "iu":
+            bound = np.array(limits if len(limits) > 1 else limits[0])
+            is_outside = (source.value >= bound) | (source.value < -bound)
+            if is_outside.any():
+                yield source, np.where(is_outside, source.value % bound, source.value).astype(source.value.dtype)
+        elif source.op == "Concat" and len(source.inputs) == len(limits) > 1:  # an operand for each coordinate
+            pending += [(part, (limit,)) for part, limit in zip(editor.operands(source), limits, strict=True)]
+        elif len(limits) == 1 and source.op in ("Reshape", "BroadcastTo", "Cast", "Concat"):
+            pending += [(operand, limits) for operand in editor.operands(source)]

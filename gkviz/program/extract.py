@@ -9,6 +9,7 @@ from gkviz.ir.calls import set_results
 from gkviz.ir.words import listing
 from gkviz.program.effects import has_effect, order_as_created
 from gkviz.program.program import Program
+from gkviz.program.unconfirmed import inherit
 
 
 def extract(module: Module, ops: Sequence[Node], name: str) -> Program:
@@ -39,5 +40,6 @@ def extract(module: Module, ops: Sequence[Node], name: str) -> Program:
 
     set_results(editor, graph, [new[op.id] for op in ops if is_output(op)])
     order_as_created(editor, [graph])
+    inherit(editor, module)
     editor.take_changes()
     return Program(editor.snapshot(), name)

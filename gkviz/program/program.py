@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from gkviz.ir import InputError, Kind, Module, TensorType, Type
 from gkviz.ir.types import ITEMSIZE, Array, Shape
+from gkviz.ir.words import count
 from gkviz.program.effects import written_inputs
+from gkviz.program.given_values import GivenValues, Values
 from gkviz.program.random_inputs import random_values
 from gkviz.program.resizing import resized
 from gkviz.program.shapes import following, given_types, twins
+from gkviz.program.sources import pickled, unpickled
+from gkviz.program.unconfirmed import Unconfirmed, refusal, unconfirmed_in
+
+T = TypeVar("T")
 
 
 class Program:
@@ -34,7 +41,22 @@ class Program:
         self.remake = remake
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"remake": None}  # a traced function may not pickle
+        """A source that cannot be pickled is left out, and the program then behaves as a file does."""
+        return self.__dict__ | {"remake": pickled(self.remake)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, remake=unpickled(state["remake"]))
+
+    def __copy__(self) -> Self:
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(self.__dict__)
+        return duplicate
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copy shares the source, as copies of a function do."""
+        duplicate = memo[id(self)] = object.__new__(type(self))
+        duplicate.__dict__.update(copy.deepcopy(self.__dict__ | {"remake": None}, memo), remake=self.remake)
+        return duplicate
 
     @property
     def inputs(self) -> Mapping[str, TensorType]:
@@ -64,33 +86,53 @@ class Program:
         drawn = dict(zip((param.name for param in params), random_values(self.module, params, seed), strict=True))
         return {name: drawn[name] if name in drawn else self.defaults[name] for name in self.inputs}
 
-    def with_shapes(self, shapes: Any = None, /, *, values: Mapping[str, Any] | None = None, **named: Shape) -> Program:
+    def with_shapes(self, shapes: Any = None, /, *, values: Values = None, **named: Shape) -> Program:
         """The program at other sizes: a shape for some inputs by name, or one shape for the largest input.
 
         The other inputs follow axis by axis: after one shape if they can, and after named ones if they must.
-        For a file, `values` holds by op each number that stands for a size: a constant, a shape, or a dict of settings.
+
+        A program with a source is built again. A file keeps its constants, and gives no results while any is
+        `unconfirmed`. `values` is a dict of new values by name, or "keep" to confirm the present ones. To change
+        some and keep the rest: `program.with_shapes(shape, values={"Mul_1": 0.01}).with_shapes(values="keep")`.
         """
-        if self.remake and values:
+        remake = self.remake
+        if remake is None:
+            module = self._first_fit(shapes, named, lambda types: resized(self.module, types, values))
+            return Program(module, self.name, self.defaults)
+        program = self._first_fit(shapes, named, lambda types: remake({**self._inputs, **types}))
+        if values is not None and not GivenValues(program.module, values).changes_nothing():
             raise InputError(f"{self.name} is built again from its source, and so needs no values")
+        return program
 
-        def at(types: Mapping[str, TensorType]) -> Program:
-            if self.remake:
-                return self.remake(types)
-            return Program(resized(self.module, types, values or {}), self.name, self.defaults)
-
+    def _first_fit(self, shapes: Any, named: Mapping[str, Shape], build: Callable[[Mapping[str, TensorType]], T]) -> T:
+        """What `build` makes of the first choice of input types that it accepts."""
         free = {name: type_ for name, type_ in self._inputs.items() if name not in self.defaults}
+        weights = {name: type_ for name, type_ in self._inputs.items() if name in self.defaults}
         is_named = shapes is None or isinstance(shapes, Mapping)
         largest = max(free, key=lambda name: free[name].size, default="")
         given = given_types(self._inputs, {**((shapes or {}) if is_named else {largest: shapes}), **named})
+        if not given:  # `values` alone changes no input
+            return build(self._inputs)
         alone: Callable[[], Mapping[str, TensorType]] = dict
         follow, alike = partial(following, free, given), partial(twins, free, given)
         errors = {}
         for others in (alike, alone, follow) if is_named else (follow, alone):
             try:
-                return at(self._inputs | dict(others()) | given)
+                return build(weights | dict(others()) | given)
             except (InputError, ValueError) as error:  # or NumPy's own, from a traced function
                 errors[others] = error
-        raise errors[follow]
+        # In a file, the inputs that are left alone follow the graph, which says more than their sizes do.
+        raise errors[follow if self.remake else alone]
+
+    @cached_property
+    def unconfirmed(self) -> tuple[Unconfirmed, ...]:
+        """The constants and settings of a resized file that may have come from a size that has changed."""
+        return unconfirmed_in(self.module)
+
+    def require_confirmed(self) -> None:
+        """Raise an InputError that lists what is `unconfirmed`. Whatever hands results to the user calls it first."""
+        if self.unconfirmed:
+            raise refusal(self.name, self.unconfirmed)
 
     @cached_property
     def _inputs(self) -> dict[str, TensorType]:
@@ -108,4 +150,5 @@ class Program:
         ops = sum(node.kind is Kind.APPLY for node in self.module.nodes.values())
         free = [f"{name}: {type_}" for name, type_ in self.inputs.items() if name not in self.defaults][:12]
         inputs = ", ".join(free + [f"{len(self.inputs) - len(free)} more"] * (len(free) < len(self.inputs)))
-        return f"<Program {self.name}({inputs}) -> {self.output}, {ops} ops>"
+        note = f", {count(len(self.unconfirmed), 'unconfirmed constant')}" if self.unconfirmed else ""
+        return f"<Program {self.name}({inputs}) -> {self.output}, {ops} ops{note}>"
