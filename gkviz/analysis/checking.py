@@ -16,8 +16,9 @@ from gkviz.ir.types import FLOATS, Array, type_of
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.ops.bounds import Estimate
 from gkviz.ops.host import muted
-from gkviz.program import Match, Program, evaluate
+from gkviz.program import Match, Program
 from gkviz.program.arguments import checked_arguments, to_host
+from gkviz.program.evaluator import evaluate_unconfirmed
 from gkviz.program.interpreter import flat_outputs
 from gkviz.program.matching import LOOSE, Reference, estimate_op, exactly, match_all
 from gkviz.runtime.device import Device
@@ -109,7 +110,7 @@ def _first_non_finite(compilation: Compilation, inputs: dict[str, Array]) -> str
 
     on_host = {name: to_host(array) for name, array in inputs.items()}
     given = [f"the input {name}" for name, array in on_host.items() if not _is_finite(array)]
-    evaluate(Program(compilation.split.graph.module, ""), on_host, watch=watch)
+    evaluate_unconfirmed(Program(compilation.split.graph.module, ""), on_host, watch=watch)
     spoilt = [f"the input {name}" for name, array in inputs.items() if f"the input {name}" in given and _has_nan(array)]
     return next(iter(spoilt + made + given + taken), "")
 

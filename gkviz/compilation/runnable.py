@@ -96,6 +96,7 @@ class Runnable:
 
         On `cuda`, the work is queued on the CuPy `stream`, and its memory comes from `allocator`.
         """
+        self.program.require_confirmed()
         arguments = checked_arguments(self.program, inputs)
         if stream is None and allocator is None:
             return self.executable(get_device(device, threads))(arguments)
@@ -111,6 +112,7 @@ class Runnable:
         allocator: Any = None,
     ) -> Pending:
         """Start `run` on another thread, and return at once. Leave the arrays alone until it is done."""
+        self.program.require_confirmed()
         target, given = get_device(device, threads), copy.copy(inputs)
         context = target.context(stream, allocator)
 
@@ -131,6 +133,7 @@ class Runnable:
         allocator: Any = None,
     ) -> Session:
         """Put `weights` (a dict, or a saved file) on the device once, for many runs."""
+        self.program.require_confirmed()
         return Session(self.program, self.executable(get_device(device, threads)), weights, stream, allocator)
 
     def time(

@@ -28,6 +28,14 @@ def evaluate(
     """
     if not isinstance(program, Program):
         raise InputError(f"evaluate takes a Program, not a {type(program).__name__}")
+    program.require_confirmed()
+    return evaluate_unconfirmed(program, inputs, watch=watch)
+
+
+def evaluate_unconfirmed(
+    program: Program, inputs: Mapping[str, Any], *, watch: Callable[[Node, Sequence[Array], Any], None] | None = None
+) -> tuple[Array, ...]:
+    """`evaluate` for gkviz's own checks, which hand no results to the user, and so may use unconfirmed constants."""
     arguments = checked_arguments(program, inputs)
     if any(map(is_cupy, arguments)):
         raise InputError("evaluate is the NumPy reference, and takes NumPy arrays")
