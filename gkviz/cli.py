@@ -22,6 +22,8 @@ from gkviz.frontends.folders import Folder
 from gkviz.ir.words import listing, size
 from gkviz.planning.recorded import holds_split
 from gkviz.planning.registry import DEFAULT_PLANNER, PLANNERS
+from gkviz.program.given_values import KEEP, Values
+from gkviz.program.unconfirmed import refusal
 from gkviz.runtime.devices import DEVICES, get_device
 from gkviz.runtime.timing import CACHES
 
@@ -79,6 +81,14 @@ def _parser() -> argparse.ArgumentParser:
         if command in (_run, _time):
             sub.add_argument("--device", choices=DEVICES, default="auto")
             sub.add_argument("--threads", type=int, help="for cpu; all cores by default")
+        if command is _run:
+            sub.add_argument(
+                "--values",
+                action="append",
+                default=[],
+                metavar="keep|JSON",
+                help="confirm the constants of a file that was saved after resizing, or give new ones by name",
+            )
         if command is _time:
             sub.add_argument("--cache", choices=CACHES, default="cold")
             sub.add_argument("--grouped", action="store_true", help="give identical kernels one row")
@@ -113,9 +123,27 @@ def _source(options: argparse.Namespace) -> gkviz.Program | Folder:
     return open_source(options.graph, parse_sizes(options.size))
 
 
-def _compile(options: argparse.Namespace) -> gkviz.Compilation:
+def _program(options: argparse.Namespace) -> gkviz.Program:
     source = _source(options)
-    program = source[usual_stage(source)] if isinstance(source, Folder) else source
+    return source[usual_stage(source)] if isinstance(source, Folder) else source
+
+
+def _confirmed(program: gkviz.Program, answers: Sequence[str]) -> gkviz.Program:
+    """The program with each `--values` applied in turn. It is an error if a constant is still unconfirmed."""
+    for answer in answers:
+        try:
+            values: Values = KEEP if answer == KEEP else json.loads(answer)
+        except (ValueError, RecursionError):
+            raise gkviz.InputError(f'--values takes keep, or JSON such as {{"Mul_1": 2}}, not {answer!r:.40}') from None
+        program = program.with_shapes(values=values)
+    if program.unconfirmed:
+        example = json.dumps(program.unconfirmed[0].name)
+        advice = f"Give new values, as in --values '{{{example}: ...}}', or confirm these with --values keep"
+        raise refusal(program.name, program.unconfirmed, advice)
+    return program
+
+
+def _compile(program: gkviz.Program, options: argparse.Namespace) -> gkviz.Compilation:
     if options.plan:
         return gkviz.compile(program, "unfused").with_plan(gkviz.load_plan(options.plan))
     return gkviz.compile(program, options.planner or DEFAULT_PLANNER)
@@ -143,7 +171,7 @@ def _show(options: argparse.Namespace) -> None:
 
 def _plan(options: argparse.Namespace) -> None:
     """list the kernels, and the merges that were refused"""
-    compilation = _compile(options)
+    compilation = _compile(_program(options), options)
     notes = [d.sentence for d in compilation.split.decisions if d.outcome in ("refused", "differs")]
     notes = [str(compilation.why_not(*options.why_not))] if options.why_not else notes
     if not (options.planner or options.plan) and holds_split(compilation.program):
@@ -155,7 +183,8 @@ def _plan(options: argparse.Namespace) -> None:
 
 def _run(options: argparse.Namespace) -> bool:
     """run on random inputs, and check the results against a float64 run"""
-    compilation, device = _compile(options), get_device(options.device, options.threads).description
+    compilation = _compile(_confirmed(_program(options), options.values), options)
+    device = get_device(options.device, options.threads).description
     verdict = gkviz.check(compilation, device=options.device, threads=options.threads)
     facts = {"correct": bool(verdict), "error": verdict.match.error, "compared": verdict.match.compared}
     row = {"outputs": str(compilation.program.output), **facts, "device": device, "verdict": str(verdict)}
@@ -165,7 +194,7 @@ def _run(options: argparse.Namespace) -> bool:
 
 def _time(options: argparse.Namespace) -> None:
     """time each kernel, and the whole plan against the unfused one"""
-    compilation = _compile(options)
+    compilation = _compile(_program(options), options)
     settings = {"device": options.device, "threads": options.threads, "cache": options.cache}
     tables = {"kernels": compilation.time(grouped=options.grouped, **settings)}
     problems = list(dict.fromkeys(filter(None, tables["kernels"]["problem"])))

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import gkviz
 from gkviz.cli import main
 from tests.support import ROOT, corpus
 
@@ -25,6 +26,20 @@ def test_run_checks_the_result(capsys):
     (result,) = json.loads(capsys.readouterr().out)["result"]
     assert (result["correct"], result["compared"]) == (True, 1)
     assert 0 < result["error"] < 1e-6
+
+
+def test_run_asks_for_the_constants_of_a_resized_file(tmp_path, capsys):
+    path = str(tmp_path / "resized.ir")
+    gkviz.save(gkviz.sample("split_layernorm").with_shapes((6, 16)), path)
+    assert main(["time", path, "--device", "cpu", "--threads", "1", "--cache", "warm"]) == 0
+    run, means = ["run", path, "--device", "cpu"], ["--values", '{"Mul_4": 0.0625, "Mul_1": 0.0625}']
+    assert main(run) == 1
+    assert re.fullmatch(r"gkviz: .*Mul_4 = 0\.125.*--values keep\n", capsys.readouterr().err)
+    assert main([*run, *means]) == 1
+    assert "1 unconfirmed constant " in capsys.readouterr().err
+    assert main([*run, *means, "--values", "keep"]) == 0
+    assert main([*run, "--values", "Mul_4=1"]) == 1
+    assert "--values takes keep, or JSON" in capsys.readouterr().err
 
 
 def test_a_plan_is_saved_and_used(tmp_path, capsys):
