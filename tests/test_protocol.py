@@ -92,7 +92,8 @@ def test_a_function_gets_the_three_flags_and_the_clusters_last_first():
     def model(kernel_json, flags_json):
         asked.append((json.loads(kernel_json)["op"], json.loads(flags_json)))
 
-    gkviz.compile(dump("m(x): a = Exp(x); b = Unknown(a); c = Neg(b); c"), model, stitch=True, recompute=False)
+    with pytest.warns(gkviz.PlannerWarning, match="It failed on 1 other cluster too"):
+        gkviz.compile(dump("m(x): a = Exp(x); b = Unknown(a); c = Neg(b); c"), model, stitch=True, recompute=False)
     expected = {"enable_stitch_fusion": True, "enable_recompute_fusion": False, "dump_as_text": False}
     assert asked == [("Neg_fusion", expected), ("Exp_fusion", expected)]
 
