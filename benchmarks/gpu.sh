@@ -18,7 +18,8 @@ stage "Tests" 190 $python "${tests[@]}" -m "gpu and not corpus"
 if command -v compute-sanitizer >/dev/null; then
     for tool in memcheck racecheck; do
         stage "compute-sanitizer $tool" 40 compute-sanitizer --tool $tool --error-exitcode 1 \
-            $python "${tests[@]}" -m "gpu and not corpus" tests/test_schedules.py -k "not launch_settings and not script"
+            $python "${tests[@]}" --exact-allocations -m "gpu and not corpus" tests/test_schedules.py \
+            -k "not launch_settings and not script"
     done
 else
     echo "== compute-sanitizer is not on the PATH; it comes with the CUDA toolkit"

@@ -5,11 +5,17 @@ import sys
 import pytest
 
 from gkviz.runtime import cuda, devices, timing
+from gkviz.runtime.launch_plan import Storage
+from gkviz.runtime.memory_plan import plan_memory
 from tests.stand_in import installation
 from tests.support import need, need_device
 
 PROBE_BYTES = 4096
 STAND_IN_REPEATS = 2
+
+
+def pytest_addoption(parser):
+    parser.addoption("--exact-allocations", action="store_true", help="for compute-sanitizer: see the fixture")
 
 
 def pytest_configure():
@@ -36,7 +42,20 @@ def device(request):
 @pytest.fixture(autouse=True)
 def _gpu_if_marked(request):
     if request.node.get_closest_marker("gpu"):
-        request.getfixturevalue("cupy")
+        request.getfixturevalue("exact_allocations" if request.config.option.exact_allocations else "cupy")
+
+
+@pytest.fixture
+def exact_allocations(cupy, monkeypatch):
+    """Each buffer is a cudaMalloc of its own size. In a pool or an arena, a small overrun stays in valid memory."""
+
+    def without_arena(plan):
+        separate = plan.stored_as(Storage.OUTPUT) + plan.stored_as(Storage.TEMPORARY)
+        return plan_memory(plan)._replace(arena_bytes=0, offsets={}, separate=separate)
+
+    monkeypatch.setattr("gkviz.runtime.runner.plan_memory", without_arena)
+    with cupy.cuda.using_allocator(None):
+        yield
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import gkviz
 from gkviz.runtime import devices
 from tests.nvrtc import assert_compiles_for_gpu
-from tests.stand_in import Copy, Gemm, GraphLaunch, HostWait, Launch
+from tests.stand_in import Copy, Gemm, GraphLaunch, HostWait, Launch, Malloc
 from tests.support import assert_close, f32, in_one_area, softmax
 from tests.test_mindspore_dumps import assert_gives_saved_numbers, auto_monad
 
@@ -178,6 +178,12 @@ def test_a_pools_limit_counts_as_the_free_memory(cupy):
     compilation = compiled(lambda x: x[:, None] * x, f32(8192))
     with pytest.raises(gkviz.InputError, match=r"need 0\.3 GB of memory, and 0\.0 GB are free"):
         compilation.run(compilation.program.random_inputs(), "cuda", allocator=pool)
+
+
+def test_for_memcheck_each_buffer_is_an_allocation_of_its_own_size(stand_in, exact_allocations):
+    compilation = compiled(lambda x: np.exp(x).sum(1), f32(3, 5), planner="unfused")
+    compilation.run(compilation.program.random_inputs(), "cuda")
+    assert sorted(malloc.nbytes for malloc in stand_in.log.of(Malloc)) == [12, 60, 60]
 
 
 # What is captured, and how it is timed
