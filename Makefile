@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_BIN := .ci/node_modules/.bin
 
-.PHONY: lab test test-all lint bench gpu
+ENTRY_POINTS := widget.js page.js
+ESBUILD := $(NODE_BIN)/esbuild --bundle --format=esm --target=es2023 --log-level=warning \
+	--banner:js='// Generated from widgets/ by `make bundle`. Do not edit.'
+
+.PHONY: lab test test-all lint bundle check-bundle bench gpu
 
 lab: .venv/has-gkviz
 	$(BIN)/gkviz lab $(ARGS)
@@ -13,13 +17,23 @@ test: .venv/has-test
 test-all: test
 	$(BIN)/pytest -n auto -m corpus $(ARGS)
 
-lint: .venv/has-lint $(NODE_BIN)/tsc
+lint: .venv/has-lint $(NODE_BIN)/tsc check-bundle
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(NODE_BIN)/biome check --error-on-warnings --config-path .ci widgets
+	$(NODE_BIN)/biome check --error-on-warnings --config-path .ci widgets/*.js widgets/*.css
 	$(NODE_BIN)/tsc --project .ci
+
+# The bundles are committed, so that installing, running and testing need no Node.
+bundle: $(NODE_BIN)/tsc
+	$(ESBUILD) $(addprefix widgets/,$(ENTRY_POINTS)) --outdir=widgets/bundles
+
+check-bundle: $(NODE_BIN)/tsc
+	@for entry in $(ENTRY_POINTS); do \
+		$(ESBUILD) widgets/$$entry | cmp -s - widgets/bundles/$$entry \
+			|| { echo "widgets/bundles/$$entry is stale: run make bundle"; exit 1; }; \
+	done
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/kernels.py $(ARGS)

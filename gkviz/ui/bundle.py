@@ -1,32 +1,19 @@
-"""Joining the front end's modules. A widget's code is loaded from a blob, where relative imports fail."""
+"""The front end's code and styles. `make bundle` builds the scripts from the modules in widgets/."""
 
 from __future__ import annotations
 
-import re
+from typing import Literal
 
 from gkviz import resources
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
+STYLE_SHEETS = ("graph.css", "explorer.css")
 
 
-def _read(name: str) -> str:
-    return (resources.folder("widgets") / name).read_text(encoding="utf-8")
-
-
-def script(entry: str = "widget.js") -> str:
-    """Each module once, after those that it imports. They share one scope, so top-level names must differ."""
-    joined: dict[str, str] = {}
-
-    def include(name: str) -> None:
-        if name not in joined:
-            text = _read(name)
-            for imported in _IMPORT.findall(text):
-                include(imported)
-            joined[name] = re.sub(r"^export (?!default)", "", _IMPORT.sub("", text), flags=re.MULTILINE)
-
-    include(entry)
-    return "\n".join(joined.values())
+def script(entry_point: Literal["widget.js", "page.js"]) -> str:
+    """Return the widget's or an exported page's code, as one module with no imports."""
+    return (resources.folder("widgets") / "bundles" / entry_point).read_text(encoding="utf-8")
 
 
 def styles() -> str:
-    return _read("graph.css") + _read("explorer.css")
+    folder = resources.folder("widgets")
+    return "".join((folder / name).read_text(encoding="utf-8") for name in STYLE_SHEETS)

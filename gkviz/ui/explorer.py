@@ -30,7 +30,7 @@ from gkviz.ui.views import STEPPED_TABS, TABS
 class Explorer(anywidget.AnyWidget):
     """`compilation`, `plan`, `tab`, `step` and `selection` are traits: Python can read, set and observe them."""
 
-    _esm = bundle.script()
+    _esm = bundle.script("widget.js")
     _css = bundle.styles()
 
     compilation = traitlets.Instance(Compilation)
