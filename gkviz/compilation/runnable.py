@@ -75,7 +75,8 @@ class Runnable:
     def resources(self, architecture: str = nvrtc.ARCHITECTURE) -> pd.DataFrame:
         """A row for each generated launch: its grid, and its registers and shared memory as NVRTC reports them."""
         if not nvrtc.is_installed():
-            raise InputError('NVRTC is not installed (pip install "gkviz[nvrtc]"); it needs no GPU')
+            command = 'pip install "cuda-bindings==13.*" "cuda-toolkit[nvrtc,cudart]==13.0.*"'
+            raise InputError(f"NVRTC is not installed ({command}); it needs no GPU")
         sources = ((info.name, source) for info in self.launched for source in info.cuda.values())
         rows = ((name, s.name, s.grid, s.block, *nvrtc.resources(s.text, architecture)) for name, s in sources)
         return tables.frame(rows, ["name", "launch", "grid", "block", *nvrtc.Resources._fields])
