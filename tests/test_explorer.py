@@ -17,7 +17,7 @@ from gkviz.planning.regroup import replayed
 from gkviz.planning.simple import Unfused
 from gkviz.ui import views
 from gkviz.ui.actions import act
-from gkviz.ui.subject import Look
+from gkviz.ui.view_types import ViewOptions
 from tests.support import ROOT, corpus
 
 
@@ -240,14 +240,14 @@ def test_replaying_the_decisions_gives_the_plan(name):
 
 def test_an_exported_split_shows_the_step_the_copies_the_other_plan_and_the_times():
     explorer = gkviz.explore("recompute", tab="split")
-    assert b'label=" recomputed"' in explorer.exported("dot", Look())
-    assert b"area 3" in explorer.exported("dot", Look(beside="unfused"))
-    assert b"area 3" not in explorer.exported("dot", Look())
+    assert b'label=" recomputed"' in explorer.exported("dot", ViewOptions())
+    assert b"area 3" in explorer.exported("dot", ViewOptions(beside="unfused"))
+    assert b"area 3" not in explorer.exported("dot", ViewOptions())
     explorer.step = 0
-    assert b"area 3" in explorer.exported("dot", Look())
+    assert b"area 3" in explorer.exported("dot", ViewOptions())
     explorer.tab = "timing"
     explorer.time("cpu", "warm")
-    assert re.search("area 1  [0-9.]+ [µm]s", explorer.exported("dot", Look(mode="graph")).decode())
+    assert re.search("area 1  [0-9.]+ [µm]s", explorer.exported("dot", ViewOptions(mode="graph")).decode())
 
 
 def test_a_program_with_no_ops_exports(tmp_path):
@@ -264,10 +264,10 @@ def test_an_exported_step_carries_its_sentence_and_marks_a_refusal():
     explorer = gkviz.explore("softmax", planner="mindspore", tab="split")
     decisions = explorer.compilation.split.decisions
     explorer.step = 1 + next(index for index, one in enumerate(decisions) if one.outcome == "refused")
-    text = explorer.exported("dot", Look()).decode()
+    text = explorer.exported("dot", ViewOptions()).decode()
     assert text.count(" not merged") == 1
     assert decisions[explorer.step - 1].sentence[:30] in text
-    assert "traffic: 5 ops → 1 kernel" in explorer.exported("dot", Look(beside="traffic")).decode()
+    assert "traffic: 5 ops → 1 kernel" in explorer.exported("dot", ViewOptions(beside="traffic")).decode()
 
 
 def test_a_users_planner_stays_in_the_menu_and_goes_along_to_other_samples():
@@ -276,12 +276,13 @@ def test_a_users_planner_stays_in_the_menu_and_goes_along_to_other_samples():
         propose = Unfused().propose
 
     explorer = gkviz.explore("gelu", planner=Mine())
-    act(explorer, "planner", ["traffic"])
+    act(explorer.history, "planner", ["traffic"])
     assert explorer._overview["own_planners"] == ["mine"]
-    act(explorer, "planner", ["mine"])
-    act(explorer, "graph", ["softmax"])
+    act(explorer.history, "planner", ["mine"])
+    act(explorer.history, "graph", ["softmax"])
     assert (explorer.compilation.label, explorer.compilation.cost.launches) == ("mine", 5)
 
     Mine.name = "traffic"  # the menu's traffic stays gkviz's own
-    act(explorer := gkviz.explore("gelu", planner=Mine()), "planner", ["traffic"])
+    explorer = gkviz.explore("gelu", planner=Mine())
+    act(explorer.history, "planner", ["traffic"])
     assert explorer.compilation.cost.launches == 1

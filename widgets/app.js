@@ -1,31 +1,42 @@
 // The explorer's frame: its tabs, and the state that they share.
 
+/** @import { Panel } from "./panel.js" */
+/** @import { Model, Overview, Refusal, View, ViewOptions } from "./types.js" */
+
 import { nodeCard } from "./cards.js";
 import { Client } from "./client.js";
-import { button, fill, h, iconButton } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { ErrorBanner } from "./errors.js";
 import { Header } from "./header.js";
 import { InliningPanel } from "./inlining.js";
 import { KernelsPanel } from "./kernels.js";
+import { handleKey } from "./keys.js";
 import { PassesPanel } from "./passes.js";
 import { Search } from "./search.js";
 import { SplitPanel } from "./split.js";
 import { Stepper } from "./stepper.js";
 import { TimingPanel } from "./timing.js";
 
+/** @type {Record<string, string>} */
+const TAB_LABELS = { passes: "Passes", inlining: "Inlining", split: "Split", kernels: "Kernels", timing: "Timing" };
+
+/** Traits that change in one message fire one event each. Awaiting this waits until all of them are set. */
+const allTraitsSet = () => Promise.resolve();
+
 export class App {
   around = ""; // the node that a partial picture is centred on
+  stepper = new Stepper((step) => this.#setStep(step));
   /** @type {string[]} kernels and functions, collapsed or expanded by hand */
   #toggled = [];
   #tabs = h("div.gk-tabs", { role: "tablist" });
   #tools = h("div.gk-tab-tools");
-  #error = h("div.gk-error", { role: "alert" });
   #stage = h("main.gk-stage");
   #inspector = h("aside.gk-inspector");
-  #stepper = new Stepper((step) => this.#setStep(step));
-  #seen = { revision: 0, planned: 0, tab: "" };
-  #turn = 0; // an answer that arrives after a later request is dropped
+  #errors = new ErrorBanner(this);
+  #shown = { revision: 0, planned: 0, tab: "" };
+  #latestRefresh = 0; // an answer that arrives after a later refresh has begun is dropped
 
-  /** @param {import("./types.js").Model} model */
+  /** @param {Model} model */
   constructor(model) {
     this.model = model;
     this.client = new Client(model);
@@ -33,7 +44,7 @@ export class App {
     this.header = new Header(this);
     this.split = new SplitPanel(this);
     this.timing = new TimingPanel(this);
-    /** @type {Record<string, import("./panel.js").Panel>} */
+    /** @type {Record<string, Panel>} */
     this.panels = {
       passes: new PassesPanel(this),
       inlining: new InliningPanel(this),
@@ -42,31 +53,28 @@ export class App {
       timing: this.timing,
     };
     for (const tab of this.overview.tabs) {
-      this.#tabs.append(
-        h(
-          "button.gk-tab",
-          { role: "tab", value: tab, onclick: () => this.#set("tab", tab) },
-          tab[0].toUpperCase() + tab.slice(1),
-        ),
-      );
+      const properties = { role: "tab", value: tab, onclick: () => this.setTab(tab) };
+      this.#tabs.append(h("button.gk-tab", properties, TAB_LABELS[tab]));
     }
-    const body = h("div.gk-body", {}, this.#stepper.list, this.#stage, this.#inspector, this.#error);
-    const row = h("div.gk-tab-row", {}, this.#tabs, this.#tools);
-    this.element = h("div.gk-explorer", { tabIndex: 0 }, this.header.element, row, body, this.#stepper.bar);
+    const tabRow = h("div.gk-tab-row", {}, this.#tabs, this.#tools);
+    const body = h("div.gk-body", {}, this.stepper.list, this.#stage, this.#inspector, this.#errors.element);
+    this.element = h("div.gk-explorer", { tabIndex: 0 }, this.header.element, tabRow, body, this.stepper.bar);
+    this.element.classList.toggle("gk-saved", !this.isLive);
     this.element.dataset.lmSuppressShortcuts = "true"; // or JupyterLab would take the keys
-    this.element.onkeydown = (/** @type {KeyboardEvent} */ event) => this.#onKey(event);
+    this.element.onkeydown = (/** @type {KeyboardEvent} */ event) => handleKey(this, event);
 
     model.on("msg:custom", (reply) => this.client.receive(reply));
     model.on("change:tab", () => this.refresh());
     model.on("change:_steps", () => this.refresh());
     model.on("change:_overview", () => this.refresh(this.around));
-    model.on("change:selection", () => this.#onSelection());
-    this.element.classList.toggle("gk-saved", !this.isLive);
-    model.on("change:_timings", () => this.tab === "timing" && this.refresh(this.around));
+    model.on("change:selection", () => this.#onSelectionChange());
+    model.on("change:_timings", () => {
+      if (this.tab === "timing") this.refresh(this.around);
+    });
     this.refresh();
   }
 
-  /** @returns {import("./types.js").Overview} */
+  /** @returns {Overview} */
   get overview() {
     return this.model.get("_overview");
   }
@@ -81,6 +89,7 @@ export class App {
     return this.model.get("selection");
   }
 
+  /** Whether Python is there to answer. In an exported page it is not. */
   get isLive() {
     return this.overview.live;
   }
@@ -90,210 +99,228 @@ export class App {
   }
 
   get step() {
-    return this.#stepper.current;
+    return this.stepper.current;
   }
 
-  get hasOwnLook() {
-    return Boolean(this.around || this.#toggled.length);
+  /** Whether the user has recentred the picture, or collapsed or expanded a part of it. */
+  get isViewCustomised() {
+    return this.around !== "" || this.#toggled.length > 0;
   }
 
-  /** @returns {import("./types.js").Look} */
-  look(around = this.around) {
-    return {
-      ...this.panel.look(),
-      ...(around && { around }),
-      ...(this.#toggled.length > 0 && { toggled: this.#toggled }),
-    };
+  /** Return the present view's options. Defaults are left out, since answers are cached by their question. */
+  viewOptions(around = this.around) {
+    /** @type {ViewOptions} */
+    const options = this.panel.viewOptions();
+    if (around) options.around = around;
+    if (this.#toggled.length > 0) options.toggled = this.#toggled;
+    return options;
   }
 
-  /** @param {number} step @returns {Promise<import("./types.js").View>} */
+  /**
+   * @param {number} step
+   * @returns {Promise<View>}
+   */
   view(step, around = this.around) {
-    return this.client.get("view", this.tab, step, this.look(around));
+    return this.client.get("view", this.tab, step, this.viewOptions(around));
+  }
+
+  /** @param {string} tab */
+  setTab(tab) {
+    this.#setTrait("tab", tab);
   }
 
   /** @param {string[]} names */
   select(names) {
-    this.#set("selection", names);
+    this.#setTrait("selection", names);
   }
 
-  /** A click on a node, or beside all of them. @param {string | undefined} name @param {boolean} adds */
-  pick(name, adds) {
-    const kept = adds ? this.selection.filter((other) => other !== name).slice(-1) : [];
-    this.select(name === undefined ? kept : [...kept, name]);
+  /**
+   * Select what was clicked. With `extend`, the node that was selected last stays too.
+   * @param {string | undefined} name undefined for a click on the background
+   * @param {{extend: boolean}} options
+   */
+  selectClicked(name, { extend }) {
+    const names = extend ? this.selection.filter((other) => other !== name).slice(-1) : [];
+    if (name !== undefined) names.push(name);
+    this.select(names);
   }
 
-  /** Select a node, and bring it into sight. @param {string} name */
+  /**
+   * Select a node, and bring it into view.
+   * @param {string} name
+   */
   goTo(name) {
     this.select([name]);
-    return this.#bringIntoSight(name);
+    return this.#reveal(name);
   }
 
-  async #onSelection() {
-    await null; // a new graph may be coming with it
-    if (this.overview.revision !== this.#seen.revision) return;
-    this.inspect();
-    await this.#bringIntoSight(this.selection.at(-1));
-  }
-
-  /** @param {string | undefined} name */
-  async #bringIntoSight(name) {
-    const canvases = this.panel.inSight;
-    if (name === undefined || !canvases.length) return;
-    if (!canvases.some((canvas) => canvas.nodes.has(name))) {
-      const holder =
-        this.tab === "kernels" ? this.#stepper.steps.findIndex((step) => step.subjects?.includes(name)) : -1;
-      if (holder >= 0 && holder !== this.step) return this.#setStep(holder);
-      const mayHide = canvases.some((canvas) => canvas.isPartial || canvas.all(".collapsed").length || this.panel.mode);
-      if (mayHide && name !== this.around && (this.isLive || this.tab === "split")) await this.refresh(name);
-    }
-    for (const canvas of canvases) canvas.follow(name);
-  }
-
-  /** @param {string} name */
+  /**
+   * Collapse or expand a kernel or a function.
+   * @param {string} name
+   */
   toggle(name) {
-    this.#toggled = this.#toggled.includes(name)
-      ? this.#toggled.filter((other) => other !== name)
-      : [...this.#toggled, name];
+    if (this.#toggled.includes(name)) this.#toggled = this.#toggled.filter((other) => other !== name);
+    else this.#toggled = [...this.#toggled, name];
     this.refresh(this.around);
   }
 
-  /** Ask Python to do something. @param {string} ask @param {...any} args */
-  act(ask, ...args) {
-    this.element.focus({ preventScroll: true }); // the control that was used may be about to go
-    return this.isLive && this.attempt(() => this.client.ask(ask, ...args));
+  /** Take the keyboard focus from a control that may be about to be removed. */
+  takeFocus() {
+    this.element.focus({ preventScroll: true });
   }
 
-  /** Do something that may be refused, and show why if it is. @param {() => Promise<any>} action */
+  /**
+   * Ask Python to do something, and show why if it refuses.
+   * @param {string} action
+   * @param {...any} args
+   */
+  act(action, ...args) {
+    this.takeFocus();
+    if (this.isLive) this.attempt(() => this.client.ask(action, ...args));
+  }
+
+  /**
+   * Run `action`, and show the error if it fails.
+   * @param {() => Promise<any>} action
+   */
   async attempt(action) {
-    this.#showError(null);
+    this.#errors.clear();
     try {
       await action();
     } catch (error) {
-      this.#showError(error);
-      this.header.update(false); // a menu may show a choice that was refused
+      this.#errors.show(/** @type {Refusal} */ (error));
+      this.header.updateMenus(); // one may show a choice that was refused
     }
   }
 
+  /** Show what the traits now say, with a partial picture centred on the node `around`. */
   async refresh(around = "") {
-    const turn = ++this.#turn;
+    this.#latestRefresh += 1;
+    const thisRefresh = this.#latestRefresh;
+    const isStale = () => thisRefresh !== this.#latestRefresh;
     this.element.ariaBusy = "true";
-    await null; // traits that change together are all set by now
-    if (turn !== this.#turn) return;
-    const hasArrived = this.tab !== this.#seen.tab;
-    const notice = this.overview.revision !== this.#seen.revision && this.overview.notice;
+    await allTraitsSet();
+    if (isStale()) return;
+
+    const isNewTab = this.tab !== this.#shown.tab;
+    const notice = this.#hasNewRevision ? this.overview.notice : "";
     this.around = around;
     this.#showFrame();
-    await this.attempt(() => (this.tab === "timing" ? this.timing.update() : this.#showStep(turn)));
-    if (turn !== this.#turn) return;
-    if (notice) this.#showError({ message: notice });
+    await this.attempt(() => (this.tab === "timing" ? this.timing.update() : this.#showStep(isStale)));
+    if (isStale()) return;
+
+    if (notice) this.#errors.show({ message: notice });
     this.inspect();
     this.element.ariaBusy = "false";
     // The selection follows the user from tab to tab.
-    if (hasArrived) await this.#bringIntoSight(this.selection.at(-1));
+    if (isNewTab) await this.#reveal(this.selection.at(-1));
   }
 
   /** Mark the selection, and fill the inspector. */
   inspect() {
     const { panel, selection } = this;
-    const canvases = panel.inSight;
+    const canvases = panel.visibleCanvases;
     for (const canvas of canvases) canvas.mark("selected", selection);
     this.search.mark();
-    const node =
-      selection.length === 1 && canvases.findLast((canvas) => canvas.nodes.has(selection[0]))?.nodes.get(selection[0]);
-    const step = this.tab !== "timing" && this.#stepper.steps[this.step];
-    fill(
-      this.#inspector,
-      panel.showsNodeCard && node && nodeCard(node, () => this.select([])),
-      ...(step ? panel.cards(step, selection) : []),
-    );
+
+    const cards = [];
+    if (panel.showsNodeCard && selection.length === 1) {
+      const [name] = selection;
+      const node = canvases.findLast((canvas) => canvas.nodes.has(name))?.nodes.get(name);
+      if (node) cards.push(nodeCard(node, () => this.select([])));
+    }
+    const step = this.stepper.steps[this.step];
+    if (step && this.tab !== "timing") cards.push(...panel.cards(step, selection));
+    fill(this.#inspector, ...cards);
     this.#inspector.scrollTop = 0;
   }
 
-  /** @param {string} name @param {any} value */
-  #set(name, value) {
+  get #hasNewRevision() {
+    return this.overview.revision !== this.#shown.revision;
+  }
+
+  async #onSelectionChange() {
+    await allTraitsSet();
+    if (this.#hasNewRevision) return; // the refresh for the new graph shows the selection too
+    this.inspect();
+    await this.#reveal(this.selection.at(-1));
+  }
+
+  /**
+   * Bring a node into view: by panning, by going to its kernel, or by drawing its neighbourhood.
+   * @param {string | undefined} name
+   */
+  async #reveal(name) {
+    const canvases = this.panel.visibleCanvases;
+    if (name === undefined || canvases.length === 0) return;
+    const isDrawn = canvases.some((canvas) => canvas.nodes.has(name));
+    if (!isDrawn && this.tab === "kernels") {
+      const kernelStep = this.stepper.steps.findIndex((step) => step.subjects?.includes(name));
+      if (kernelStep >= 0 && kernelStep !== this.step) {
+        this.#setStep(kernelStep);
+        return;
+      }
+    }
+    if (!isDrawn && name !== this.around) {
+      const mayBeHidden = this.panel.mode !== "" || canvases.some((canvas) => canvas.hidesNodes);
+      const hasNeighbourhoods = this.isLive || this.tab === "split";
+      if (mayBeHidden && hasNeighbourhoods) await this.refresh(name);
+    }
+    for (const canvas of canvases) canvas.panTo(name);
+  }
+
+  /**
+   * @param {string} name
+   * @param {any} value
+   */
+  #setTrait(name, value) {
     this.model.set(name, value);
     this.model.save_changes();
   }
 
   /** @param {number} step */
   #setStep(step) {
-    this.#set("_steps", { ...this.model.get("_steps"), [this.tab]: step });
+    this.#setTrait("_steps", { ...this.model.get("_steps"), [this.tab]: step });
   }
 
-  /** @param {number} turn */
-  async #showStep(turn) {
+  /** @param {() => boolean} isStale */
+  async #showStep(isStale) {
     const { tab, panel } = this;
     const listing = await this.client.get("listing", tab);
-    if (turn !== this.#turn) return;
+    if (isStale()) return;
     const steps = panel.steps(listing);
-    const step = Math.min(this.model.get("_steps")[tab] ?? listing.start, steps.length - 1);
-    this.#stepper.show(steps, step, (one) => panel.hides(one));
+    const wantedStep = this.model.get("_steps")[tab] ?? listing.start;
+    const step = Math.min(wantedStep, steps.length - 1);
+    this.stepper.show(steps, step, (candidate) => panel.hides(candidate));
     const view = await panel.load(steps, step).catch((error) => {
       this.#stage.style.visibility = "hidden"; // or the last picture would pass for this step's
       throw error;
     });
     this.#stage.style.visibility = "";
-    if (turn === this.#turn) panel.show(view, steps, step);
+    if (!isStale()) panel.show(view, steps, step);
   }
 
+  /** Update the header and the tabs, and put the present tab's panel on the stage. */
   #showFrame() {
     const { revision, planned, first } = this.overview;
-    if (revision !== this.#seen.revision) {
-      const isEdit = planned === this.#seen.planned;
-      this.client.reset(first, isEdit);
-      this.header.update(isEdit);
-      if (!isEdit) [this.around, this.#toggled] = ["", []];
+    if (this.#hasNewRevision) {
+      const isEdit = planned === this.#shown.planned;
+      this.client.reset(first, { isEdit });
+      this.header.updateSummary();
+      if (!isEdit) {
+        this.header.updateMenus();
+        this.around = "";
+        this.#toggled = [];
+      }
     }
-    this.#seen = { revision, planned, tab: this.tab };
-    for (const one of this.#tabs.children) one.ariaSelected = one.value === this.tab;
+    this.#shown = { revision, planned, tab: this.tab };
+    for (const button of this.#tabs.children) button.ariaSelected = button.value === this.tab;
     this.element.dataset.tab = this.tab;
     if (this.tab === "timing") this.#stage.style.visibility = "";
-    if (this.panel.element.parentNode === this.#stage) return;
-    fill(this.#stage, this.panel.element);
-    fill(this.#tools, this.panel.tools);
-    fill(this.#inspector);
-  }
-
-  /** A refused edit lights up its cycle, and offers the merge that would be legal. @param {any} error */
-  #showError(error) {
-    for (const canvas of this.split.canvases) canvas.mark("fault", error?.cycle ?? []);
-    if (!error) return fill(this.#error);
-    const offer = error.larger?.length > 0 && button("Merge those", () => this.act("edit", "merge", ...error.larger));
-    const sentence = error.message.replace(/^[a-z](?=[a-z]* )/, (/** @type {string} */ first) => first.toUpperCase());
-    fill(
-      this.#error,
-      h("span", {}, sentence),
-      offer,
-      iconButton("×", "Dismiss", () => this.#showError(null)),
-    );
-  }
-
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    const isTyping = /** @type {Element} */ (event.target).matches("select, input:not([type=checkbox])");
-    if (isTyping || event.altKey || ((event.ctrlKey || event.metaKey) && event.key.toLowerCase() !== "z")) return;
-    const [canvas] = this.panel.inSight;
-    const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, Home: -Infinity, End: Infinity };
-    /** @type {Record<string, () => unknown>} */
-    const actions = {
-      ...Object.fromEntries(
-        Object.entries(this.tab === "timing" ? {} : steps).map(([key, by]) => [key, () => this.#stepper.move(by)]),
-      ),
-      ...Object.fromEntries(this.overview.tabs.map((tab, index) => [index + 1, () => this.#set("tab", tab)])),
-      Escape: () => (this.header.help.open ? this.header.help.toggleAttribute("open") : this.select([])),
-      f: () => canvas?.fit(),
-      "+": () => canvas?.zoom(1.25),
-      "-": () => canvas?.zoom(0.8),
-      "/": () => this.search.input.focus(),
-      "?": () => this.header.help.toggleAttribute("open"),
-      z: () => this.act(event.shiftKey ? "redo" : "undo"),
-      Z: () => this.act("redo"),
-      ...this.panel.keys(),
-    };
-    if (!Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    this.element.focus({ preventScroll: true }); // what has the focus may be about to go
-    actions[event.key]();
+    if (this.panel.element.parentNode !== this.#stage) {
+      fill(this.#stage, this.panel.element);
+      fill(this.#tools, this.panel.tools);
+      fill(this.#inspector);
+    }
   }
 }

@@ -1,189 +1,326 @@
 // A picture that can be panned, zoomed and clicked.
 
-import { fill, h, iconButton, s } from "./dom.js";
+/** @import { App } from "./app.js" */
+/** @import { NodeInfo, Picture } from "./types.js" */
+
+import { fill, h, iconButton, isPrimaryButtonDown, svg } from "./dom.js";
 import { Minimap } from "./minimap.js";
 
-const READABLE = 0.72; // below this scale a picture opens on its focus, and not whole
+const MIN_SCALE = 0.02;
+const MAX_SCALE = 4;
+const MIN_OPENING_SCALE = 0.72; // a picture that would be smaller opens on its focus, and not whole
+const MAX_OPENING_SCALE = 1.15;
+const ZOOM_STEP = 1.25;
+const SETTLING_MILLISECONDS = 200; // the panes around a new picture take their sizes within this time
+
+// In pixels.
 const MARGIN = 10;
+const LARGE_RESIZE = 300;
+const MAX_CLICK_MOVEMENT = 4; // any more is a drag
+const WHEEL_PER_ZOOM = 300; // turning the wheel this far zooms by a factor of e
 
 export class Canvas {
-  /** @type {import("./types.js").Picture | null} */
+  /** @type {Picture | null} */
   picture = null;
-  /** @type {Map<string, import("./types.js").NodeInfo>} */
+  /** @type {Map<string, NodeInfo>} */
   nodes = new Map();
-  /** @type {Canvas | null} pans and zooms with this one */
-  twin = null;
-  view = { x: 0, y: 0, scale: 1 };
-  layer = s("g");
+  layer = svg("g");
   title = h("div.gk-canvas-title");
-  #svg = s("svg", { class: "gk-graph" }, this.layer);
+  #svg = svg("svg", { class: "gk-graph" }, this.layer);
   #notice = h("div.gk-notice");
-  #minimap = new Minimap((x, y) => this.#centre(x, y));
-  #moved = false; // by the user, since the picture opened
-  #size = [0, 0];
-  #shownAt = 0;
+  #minimap = new Minimap((x, y) => this.#centreOn(x, y));
+  /** @type {Canvas[]} this one, and any that pans and zooms with it */
+  #linked = [this];
+  #transform = { x: 0, y: 0, scale: 1 }; // from the picture's coordinates to the pane's
+  #userHasMoved = false;
+  #openedSize = { width: 0, height: 0 };
+  #openedAt = 0;
 
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     const tools = h(
       "div.gk-tools",
       {},
-      iconButton("+", "Zoom in", () => this.zoom(1.25)),
-      iconButton("−", "Zoom out", () => this.zoom(0.8)),
+      iconButton("+", "Zoom in", () => this.zoomIn()),
+      iconButton("−", "Zoom out", () => this.zoomOut()),
       iconButton("Fit", "Fit the whole picture", () => this.fit()),
     );
-    this.element = h(
-      "div.gk-canvas",
-      { tabIndex: 0 },
-      this.#svg,
-      this.title,
-      this.#notice,
-      this.#minimap.element,
-      tools,
-    );
-    this.#listen(app);
+    const children = [this.#svg, this.title, this.#notice, this.#minimap.element, tools];
+    this.element = h("div.gk-canvas", { tabIndex: 0 }, ...children);
+    this.#listenToPointer(app);
+    this.#svg.onwheel = (event) => this.#onWheel(event);
     new ResizeObserver(() => this.#onResize()).observe(this.element);
   }
 
-  get isPartial() {
-    return this.nodes.size < (this.picture?.total ?? 0);
+  /**
+   * Make two canvases that pan and zoom together.
+   * @param {App} app
+   */
+  static linkedPair(app) {
+    const pair = [new Canvas(app), new Canvas(app)];
+    for (const canvas of pair) canvas.#linked = pair;
+    return pair;
   }
 
-  /** @param {import("./types.js").Picture} picture */
+  /** Whether the picture is only a neighbourhood of a larger graph. */
+  get isPartial() {
+    return this.picture !== null && this.nodes.size < this.picture.total;
+  }
+
+  get hidesNodes() {
+    return this.isPartial || this.all(".collapsed").length > 0;
+  }
+
+  /**
+   * Show a picture. If it looks the same as the last one, the pan and the zoom stay.
+   * @param {Picture} picture
+   */
   show(picture) {
     if (picture === this.picture) return;
-    const isSame = picture.body === this.picture?.body; // then it holds still
+    const looksTheSame = picture.body === this.picture?.body;
     this.picture = picture;
     this.nodes = new Map(picture.nodes.map((node) => [node.name, node]));
     this.layer.innerHTML = picture.body; // Python has escaped every name in it
     this.#minimap.show(picture);
-    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes`;
-    fill(this.#notice, this.isPartial && part, this.isPartial && h("span.gk-live", {}, " · double-click to centre"));
-    fill(this.title, picture.title || null);
-    if (isSame) return;
-    this.#shownAt = performance.now();
-    this.#open();
+    this.title.textContent = picture.title;
+    if (this.isPartial) {
+      const count = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes`;
+      fill(this.#notice, count, h("span.gk-live", {}, " · double-click to centre"));
+    } else {
+      fill(this.#notice);
+    }
+    if (!looksTheSame) {
+      this.#openedAt = performance.now();
+      this.#open({ whole: false });
+    }
   }
 
   fit() {
-    for (const canvas of [this, this.twin]) if (canvas) canvas.#open(0);
+    for (const canvas of this.#linked) canvas.#open({ whole: true });
   }
 
-  /** @param {number} factor */
-  zoom(factor) {
-    this.#move(factor, [this.element.clientWidth / 2, this.element.clientHeight / 2]);
+  zoomIn() {
+    this.#zoom(ZOOM_STEP);
   }
 
-  /** Pan, if need be, so that a node is in sight. @param {string | undefined} name */
-  follow(name) {
-    const rect = this.nodes.get(name ?? "")?.rect;
-    if (!rect) return;
-    const { x, y, scale } = this.view;
-    /** @param {number} offset @param {number} start @param {number} size @param {number} room */
-    const keep = (offset, start, size, room) =>
-      offset + start * scale >= 0 && offset + (start + size) * scale <= room
-        ? offset
-        : room / 2 - (start + size / 2) * scale;
-    const { clientWidth, clientHeight } = this.element;
-    this.#set(keep(x, rect[0], rect[2], clientWidth), keep(y, rect[1], rect[3], clientHeight), scale);
+  zoomOut() {
+    this.#zoom(1 / ZOOM_STEP);
   }
 
-  /** Give a class to the named nodes, and take it from the others. @param {string} css @param {string[]} names */
-  mark(css, names) {
+  /**
+   * Pan, if need be, so that a node is in view.
+   * @param {string | undefined} name
+   */
+  panTo(name) {
+    const node = this.nodes.get(name ?? "");
+    if (!node) return;
+    const { x, y, scale } = this.#transform;
+    const [left, top, width, height] = node.rect.map((length) => length * scale);
+    this.#setTransform(
+      offsetThatReveals(x, left, width, this.element.clientWidth),
+      offsetThatReveals(y, top, height, this.element.clientHeight),
+      scale,
+    );
+  }
+
+  /**
+   * Give a class to the named nodes, and take it from the others.
+   * @param {string} cssClass
+   * @param {string[]} names
+   */
+  mark(cssClass, names) {
     const wanted = new Set(names);
-    for (const node of this.all(".node")) node.classList.toggle(css, wanted.has(node.dataset.name ?? ""));
+    for (const node of this.all(".node")) node.classList.toggle(cssClass, wanted.has(node.dataset.name ?? ""));
   }
 
-  /** @param {string} selector @returns {NodeListOf<SVGElement>} */
+  /**
+   * @param {string} selector
+   * @returns {NodeListOf<SVGElement>}
+   */
   all(selector) {
     return this.layer.querySelectorAll(selector);
   }
 
-  /** In a partial picture, the inspector that opens on a click must not move what a second click would hit. */
   #onResize() {
-    const size = [this.element.clientWidth, this.element.clientHeight];
-    const isLarge = size.some((length, axis) => Math.abs(length - this.#size[axis]) > 300);
-    if ((!this.isPartial || isLarge || performance.now() - this.#shownAt < 200) && !this.#moved) this.#open();
-    else this.#set(this.view.x, this.view.y, this.view.scale);
-  }
-
-  /** Show the whole picture if that is at least `least` to scale, and else its focus. */
-  #open(least = READABLE) {
-    const { clientWidth: width, clientHeight: height } = this.element;
-    this.#size = [width, height];
-    if (!this.picture || !width) return;
-    const whole = Math.min((width - 2 * MARGIN) / this.picture.width, (height - 2 * MARGIN) / this.picture.height);
-    const scale = Math.min(Math.max(whole, least), 1.15);
-    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ??
-      this.picture.nodes.map((node) => node.rect).sort((a, b) => a[1] - b[1])[0] ?? [0, 0, 0, 0];
-    /** @param {number} room @param {number} size @param {number} centre */
-    const place = (room, size, centre) =>
-      size * scale <= room
-        ? (room - size * scale) / 2
-        : Math.min(MARGIN, Math.max(room - size * scale - MARGIN, room / 2 - centre * scale));
-    this.#moved = least < READABLE;
-    this.#set(place(width, this.picture.width, x + w / 2), place(height, this.picture.height, y + tall / 2), scale);
-  }
-
-  /** @param {number} x @param {number} y @param {number} scale */
-  #set(x, y, scale) {
-    this.view = { x, y, scale };
-    this.layer.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
-    this.#minimap.frame(-x / scale, -y / scale, this.element.clientWidth / scale, this.element.clientHeight / scale);
-  }
-
-  /** @param {number} x @param {number} y */
-  #centre(x, y) {
-    const { view, element } = this;
-    this.#move(
-      1,
-      [0, 0],
-      [element.clientWidth / 2 - x * view.scale - view.x, element.clientHeight / 2 - y * view.scale - view.y],
-    );
-  }
-
-  /** Scale about a point of the pane, then shift; the twin does the same. */
-  #move(factor = 1, about = [0, 0], shift = [0, 0]) {
-    for (const canvas of [this, this.twin]) {
-      if (!canvas) continue;
-      const { x, y, scale } = canvas.view;
-      const by = Math.min(Math.max(scale * factor, 0.02), 4) / scale;
-      canvas.#moved = true;
-      canvas.#set(about[0] + (x - about[0]) * by + shift[0], about[1] + (y - about[1]) * by + shift[1], scale * by);
+    const widthChange = Math.abs(this.element.clientWidth - this.#openedSize.width);
+    const heightChange = Math.abs(this.element.clientHeight - this.#openedSize.height);
+    const isLargeChange = Math.max(widthChange, heightChange) > LARGE_RESIZE;
+    const isSettling = performance.now() - this.#openedAt < SETTLING_MILLISECONDS;
+    // The inspector that opens on a click must not move the node that a double click would centre on.
+    const mayBeDoubleClick = this.isPartial && !isLargeChange && !isSettling;
+    if (this.#userHasMoved || mayBeDoubleClick) {
+      const { x, y, scale } = this.#transform;
+      this.#setTransform(x, y, scale); // which updates the minimap
+    } else {
+      this.#open({ whole: false });
     }
   }
 
-  /** @param {import("./app.js").App} app */
-  #listen(app) {
-    const svg = this.#svg;
-    /** @param {Event} event @param {string} key */
-    const dataAt = (event, key) => /** @type {any} */ (event.target).closest(`[data-${key}]`)?.dataset[key];
-    let dragged = 0;
-    svg.onpointerdown = () => {
-      dragged = 0;
+  /**
+   * Show the whole picture if that is readable or asked for, and else the part around its focus.
+   * @param {{whole: boolean}} options
+   */
+  #open({ whole }) {
+    const { picture } = this;
+    const width = this.element.clientWidth;
+    const height = this.element.clientHeight;
+    this.#openedSize = { width, height };
+    if (!picture || width === 0) return;
+
+    const fittingScale = Math.min((width - 2 * MARGIN) / picture.width, (height - 2 * MARGIN) / picture.height);
+    const scale = clamp(fittingScale, whole ? 0 : MIN_OPENING_SCALE, MAX_OPENING_SCALE);
+    const focus = this.#focusPoint(picture);
+    this.#userHasMoved = whole;
+    this.#setTransform(
+      openingOffset(width, picture.width * scale, focus.x * scale),
+      openingOffset(height, picture.height * scale, focus.y * scale),
+      scale,
+    );
+  }
+
+  /**
+   * Return the centre of the node in focus, or else of the topmost node.
+   * @param {Picture} picture
+   */
+  #focusPoint(picture) {
+    const topOf = (/** @type {NodeInfo} */ node) => node.rect[1];
+    const [topmost] = picture.nodes.toSorted((a, b) => topOf(a) - topOf(b));
+    const node = this.nodes.get(picture.focus[0]) ?? topmost;
+    if (!node) return { x: 0, y: 0 };
+    const [left, top, width, height] = node.rect;
+    return { x: left + width / 2, y: top + height / 2 };
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} scale
+   */
+  #setTransform(x, y, scale) {
+    this.#transform = { x, y, scale };
+    this.layer.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
+    const width = this.element.clientWidth / scale;
+    const height = this.element.clientHeight / scale;
+    this.#minimap.showViewport({ x: -x / scale, y: -y / scale, width, height });
+  }
+
+  /**
+   * @param {number} pictureX
+   * @param {number} pictureY
+   */
+  #centreOn(pictureX, pictureY) {
+    const { x, y, scale } = this.#transform;
+    const paneX = x + pictureX * scale;
+    const paneY = y + pictureY * scale;
+    this.#pan(this.element.clientWidth / 2 - paneX, this.element.clientHeight / 2 - paneY);
+  }
+
+  /**
+   * @param {number} dx
+   * @param {number} dy
+   */
+  #pan(dx, dy) {
+    for (const canvas of this.#linked) {
+      const { x, y, scale } = canvas.#transform;
+      canvas.#userHasMoved = true;
+      canvas.#setTransform(x + dx, y + dy, scale);
+    }
+  }
+
+  /**
+   * Zoom about a point of the pane, which by default is its centre.
+   * @param {number} factor
+   */
+  #zoom(factor, pivotX = this.element.clientWidth / 2, pivotY = this.element.clientHeight / 2) {
+    for (const canvas of this.#linked) {
+      const { x, y, scale } = canvas.#transform;
+      const newScale = clamp(scale * factor, MIN_SCALE, MAX_SCALE);
+      const ratio = newScale / scale;
+      canvas.#userHasMoved = true;
+      canvas.#setTransform(pivotX + (x - pivotX) * ratio, pivotY + (y - pivotY) * ratio, newScale);
+    }
+  }
+
+  /** @param {App} app */
+  #listenToPointer(app) {
+    let distanceDragged = 0;
+    this.#svg.onpointerdown = () => {
+      distanceDragged = 0;
     };
-    svg.onpointermove = (event) => {
-      if (event.buttons !== 1) return;
-      dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-      if (dragged <= 4) return;
-      svg.setPointerCapture(event.pointerId);
-      this.#move(1, [0, 0], [event.movementX, event.movementY]);
+    this.#svg.onpointermove = (event) => {
+      if (!isPrimaryButtonDown(event)) return;
+      distanceDragged += Math.abs(event.movementX) + Math.abs(event.movementY);
+      if (distanceDragged <= MAX_CLICK_MOVEMENT) return;
+      this.#svg.setPointerCapture(event.pointerId);
+      this.#pan(event.movementX, event.movementY);
     };
-    svg.onclick = (event) => {
-      if (dragged > 4) return;
-      if (dataAt(event, "toggle")) app.toggle(dataAt(event, "toggle"));
-      else app.pick(dataAt(event, "name"), event.shiftKey || event.ctrlKey || event.metaKey);
+    this.#svg.onclick = (event) => {
+      if (distanceDragged > MAX_CLICK_MOVEMENT) return;
+      const toggled = closestData(event, "toggle");
+      const extend = event.shiftKey || event.ctrlKey || event.metaKey;
+      if (toggled) app.toggle(toggled);
+      else app.selectClicked(closestData(event, "name"), { extend });
     };
-    svg.ondblclick = (event) =>
-      dataAt(event, "name") && this.isPartial && app.isLive && app.refresh(dataAt(event, "name"));
-    svg.onwheel = (event) => {
-      // Until the picture is clicked, the wheel scrolls the notebook.
-      const zooms = event.ctrlKey || event.metaKey;
-      if (!zooms && document.activeElement !== this.element) return;
-      event.preventDefault();
-      const { left, top } = svg.getBoundingClientRect();
-      if (zooms) this.#move(Math.exp(-event.deltaY / 300), [event.clientX - left, event.clientY - top]);
-      else this.#move(1, [0, 0], [-event.deltaX, -event.deltaY]);
+    this.#svg.ondblclick = (event) => {
+      const name = closestData(event, "name");
+      if (name && this.isPartial && app.isLive) app.refresh(name);
     };
   }
+
+  /**
+   * Until the picture is clicked, the wheel scrolls the notebook.
+   * @param {WheelEvent} event
+   */
+  #onWheel(event) {
+    if (event.ctrlKey || event.metaKey) {
+      event.preventDefault();
+      const { left, top } = this.#svg.getBoundingClientRect();
+      this.#zoom(Math.exp(-event.deltaY / WHEEL_PER_ZOOM), event.clientX - left, event.clientY - top);
+    } else if (document.activeElement === this.element) {
+      event.preventDefault();
+      this.#pan(-event.deltaX, -event.deltaY);
+    }
+  }
+}
+
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
+
+/**
+ * Along one axis: centre a picture that fits. Otherwise centre its focus, but leave no gap beyond the margin.
+ * @param {number} paneLength
+ * @param {number} pictureLength
+ * @param {number} focus
+ */
+function openingOffset(paneLength, pictureLength, focus) {
+  if (pictureLength <= paneLength) return (paneLength - pictureLength) / 2;
+  return clamp(paneLength / 2 - focus, paneLength - pictureLength - MARGIN, MARGIN);
+}
+
+/**
+ * Along one axis: keep `offset` if the node is in view, and else centre the node.
+ * @param {number} offset
+ * @param {number} nodeStart
+ * @param {number} nodeLength
+ * @param {number} paneLength
+ */
+function offsetThatReveals(offset, nodeStart, nodeLength, paneLength) {
+  const isInView = offset + nodeStart >= 0 && offset + nodeStart + nodeLength <= paneLength;
+  return isInView ? offset : paneLength / 2 - (nodeStart + nodeLength / 2);
+}
+
+/**
+ * Return a data attribute of the event's target, or of its nearest ancestor that has one.
+ * @param {Event} event
+ * @param {string} key
+ */
+function closestData(event, key) {
+  const element = /** @type {Element} */ (event.target).closest(`[data-${key}]`);
+  return element?.getAttribute(`data-${key}`) ?? undefined;
 }

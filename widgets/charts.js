@@ -1,6 +1,6 @@
 // Measured times, as bars, tables and a roofline.
 
-import { h, s } from "./dom.js";
+import { h, svg } from "./dom.js";
 
 /** @typedef {import("./types.js").Row} Row */
 
@@ -66,7 +66,7 @@ export function planChart(plans) {
         "div",
         {},
         timeBar(row.time_us, row.spread_us, longest),
-        h(`small.${row.correct ? "" : "gk-problem"}`, {}, check),
+        h(row.correct ? "small" : "small.gk-problem", {}, check),
       ),
       h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
     );
@@ -138,38 +138,38 @@ export function roofline(tables) {
     present: "M-4.5,0a4.5,4.5 0 1,0 9,0a4.5,4.5 0 1,0 -9,0",
   };
   const roof = `M${x.at(x.low)},${y.at(x.low + copy)}L${x.at(peak - copy)},${y.at(peak)}H${x.at(x.high)}`;
-  return s(
+  return svg(
     "svg",
     { class: "gk-roofline", viewBox: "0 0 345 212", role: "img", "aria-label": "Roofline" },
     ...x.ticks.flatMap((t) => [
-      s("path", { class: "grid", d: `M${x.at(t)},22V176` }),
-      s("text", { x: x.at(t), y: 190 }, tick(t)),
+      svg("path", { class: "grid", d: `M${x.at(t)},22V176` }),
+      svg("text", { x: x.at(t), y: 190 }, tick(t)),
     ]),
     ...y.ticks.flatMap((t) => [
-      s("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
-      s("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t)),
+      svg("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
+      svg("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t)),
     ]),
-    s("text", { x: 187, y: 206 }, "operations per byte"),
-    s("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
-    s("path", { class: "roof", d: roof }),
+    svg("text", { x: 187, y: 206 }, "operations per byte"),
+    svg("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
+    svg("path", { class: "roof", d: roof }),
     ...points.toReversed().map((point) =>
-      s(
+      svg(
         "path",
         {
           class: `point ${point.css}`,
           d: shapes[point.css],
           transform: `translate(${x.at(point.x)},${y.at(point.y)})`,
         },
-        s("title", {}, point.row.name),
+        svg("title", {}, point.row.name),
       ),
     ),
     ...tables.flatMap(({ plan }, index) => [
-      s("path", {
+      svg("path", {
         class: `point ${planClass(plan, index)}`,
         d: shapes[planClass(plan, index)],
         transform: `translate(56,${33 + 14 * index})`,
       }),
-      s("text", { class: "start", x: 65, y: 37 + 14 * index }, plan),
+      svg("text", { class: "start", x: 65, y: 37 + 14 * index }, plan),
     ]),
   );
 }

@@ -1,54 +1,77 @@
-// Asking Python. Answers are kept until the compilation changes, so a step that was seen needs no round trip.
+// Asking Python. Answers are cached until the compilation changes, so a step that was seen needs no round trip.
+
+/** @import { Model, Overview } from "./types.js" */
 
 export class Client {
-  /** @type {Map<string, {resolve: (answer: any) => void, reject: (error: Error) => void}>} */
-  #waiting = new Map();
-  /** @type {Map<string, Promise<any>>} */
-  #answers = new Map();
+  /** @type {Map<string, {resolve: (answer: any) => void, reject: (error: Error) => void}>} by request id */
+  #pending = new Map();
+  /** @type {Map<string, Promise<any>>} by the question, as JSON */
+  #cache = new Map();
 
-  /** @param {import("./types.js").Model} model */
+  /** @param {Model} model */
   constructor(model) {
     this.model = model;
   }
 
   /** @param {{id: string, answer?: any, error?: string}} reply */
   receive(reply) {
-    const waiting = this.#waiting.get(reply.id); // another view of the widget may have asked
-    this.#waiting.delete(reply.id);
-    if (reply.error) waiting?.reject(Object.assign(new Error(reply.error), reply));
-    else waiting?.resolve(reply.answer);
+    const request = this.#pending.get(reply.id);
+    if (!request) return; // another view of the widget asked
+    this.#pending.delete(reply.id);
+    if (reply.error) request.reject(Object.assign(new Error(reply.error), reply));
+    else request.resolve(reply.answer);
   }
 
-  /** @param {string} ask @param {...any} args @returns {Promise<any>} */
+  /**
+   * Send a request. If Python refuses, the promise is rejected with an Error that has the reply's fields.
+   * @param {string} ask
+   * @param {...any} args
+   * @returns {Promise<any>}
+   */
   ask(ask, ...args) {
-    const id = Math.random().toString(36);
+    const id = String(Math.random()); // a counter would clash with another view's
     return new Promise((resolve, reject) => {
-      this.#waiting.set(id, { resolve, reject });
+      this.#pending.set(id, { resolve, reject });
       this.model.send({ id, ask, arguments: args });
     });
   }
 
-  /** @param {string} ask @param {...any} args @returns {Promise<any>} */
+  /**
+   * Like `ask`, for a question that changes nothing. Its answer is cached, and an error is not.
+   * @param {string} ask
+   * @param {...any} args
+   * @returns {Promise<any>}
+   */
   get(ask, ...args) {
     const key = JSON.stringify([ask, ...args]);
-    const answer = this.#answers.get(key) ?? this.ask(ask, ...args);
-    this.#answers.set(key, answer);
-    answer.catch(() => this.#answers.delete(key));
+    const answer = this.#cache.get(key) ?? this.ask(ask, ...args);
+    this.#cache.set(key, answer);
+    answer.catch(() => this.#cache.delete(key));
     return answer;
   }
 
   /**
-   * @param {import("./types.js").Overview["first"]} first what came with the widget's state
-   * @param {boolean} isEdit an edit leaves the planner's steps, and the picture that they are played on
+   * Forget the answers that a new compilation has made stale.
+   * @param {Overview["first"]} first the answers that came with the widget's state
+   * @param {{isEdit: boolean}} change
    */
-  reset(first, isEdit) {
-    for (const key of this.#answers.keys()) {
-      const [ask, tab, , look] = JSON.parse(key);
-      if (!(isEdit && tab === "split" && (ask === "listing" || (ask === "view" && !look.mode))))
-        this.#answers.delete(key);
+  reset(first, { isEdit }) {
+    for (const key of this.#cache.keys()) {
+      const isStillValid = isEdit && survivesEdit(JSON.parse(key));
+      if (!isStillValid) this.#cache.delete(key);
     }
-    if (!first) return;
-    this.#answers.set(JSON.stringify(["listing", first.tab]), Promise.resolve(first.listing));
-    this.#answers.set(JSON.stringify(["view", first.tab, first.step, {}]), Promise.resolve(first.view));
+    if (first) {
+      this.#cache.set(JSON.stringify(["listing", first.tab]), Promise.resolve(first.listing));
+      this.#cache.set(JSON.stringify(["view", first.tab, first.step, {}]), Promise.resolve(first.view));
+    }
   }
+}
+
+/**
+ * An edit leaves the planner's steps as they are, and the picture of the ops that they are played on.
+ * @param {any[]} question
+ */
+function survivesEdit([ask, tab, _step, options]) {
+  if (tab !== "split") return false;
+  return ask === "listing" || (ask === "view" && !options.mode);
 }

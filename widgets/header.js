@@ -1,68 +1,88 @@
-// The top bar: which graph, which planner, what it comes to, and the ways in and out.
+// The top bar: which graph, which planner, what the plan costs, and the menus that open and export.
 
-import { button, fill, h, menu, picker } from "./dom.js";
-import { chooseFile, download } from "./files.js";
+/** @import { App } from "./app.js" */
+
+import { button, dropdown, fill, h, menu } from "./dom.js";
+import { download, upload } from "./files.js";
 import { helpSheet } from "./help.js";
 
+const PICTURE_FORMATS = ["svg", "png", "pdf", "dot"];
+
 export class Header {
+  help = menu("?", helpSheet());
   #choices = h("span.gk-choices");
   #summary = h("span.gk-summary");
   #failure = h("div.gk-failure", { role: "alert" });
-  help = menu("?", helpSheet());
 
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     this.app = app;
     this.help.firstChild.ariaLabel = "Legend and keys";
-    const live = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
-    const controls = h("div.gk-header", {}, this.#choices, this.#summary, app.search.element, ...live, this.help);
+    const fileMenus = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
+    const controls = h("div.gk-header", {}, this.#choices, this.#summary, app.search.element, ...fileMenus, this.help);
     this.element = h("header", {}, controls, this.#failure);
   }
 
-  /** @param {boolean} isEdit which changes only the summary */
-  update(isEdit) {
-    const { app } = this;
-    const { name, graphs, planner, summary, failure } = app.overview;
-    const planners = [...app.overview.planners, ...app.overview.own_planners];
-    fill(this.#summary, summary);
+  /** Show the plan's cost, and the planner's failure if there was one. */
+  updateSummary() {
+    const { summary, failure } = this.app.overview;
+    this.#summary.textContent = summary;
     this.#summary.title = summary;
-    fill(this.#failure, failure && `⚠ ${failure}`);
-    if (!app.isLive) fill(this.#choices, h("b", {}, `${name} · ${planner}`));
-    if (isEdit || !app.isLive) return;
-    fill(
-      this.#choices,
-      picker("Graph", graphs, name, (choice) => graphs.includes(choice) && app.act("graph", choice)),
-      picker("Planner", planners, planner, (choice) => planners.includes(choice) && app.act("planner", choice)),
-    );
+    this.#failure.textContent = failure ? `⚠ ${failure}` : "";
+  }
+
+  /** Show the present graph and planner. */
+  updateMenus() {
+    const { app } = this;
+    const { name, graphs, planner } = app.overview;
+    if (!app.isLive) {
+      fill(this.#choices, h("b", {}, `${name} · ${planner}`));
+      return;
+    }
+    const planners = [...app.overview.planners, ...app.overview.own_planners];
+    // A menu also lists the present graph or planner when Python could not open that by its name.
+    const graphMenu = dropdown("Graph", graphs, name, (choice) => {
+      if (graphs.includes(choice)) app.act("graph", choice);
+    });
+    const plannerMenu = dropdown("Planner", planners, planner, (choice) => {
+      if (planners.includes(choice)) app.act("planner", choice);
+    });
+    fill(this.#choices, graphMenu, plannerMenu);
   }
 
   #openMenu() {
     const { app } = this;
-    const path = h("input", {
-      type: "text",
-      ariaLabel: "Path",
-      placeholder: "A file or a dump folder, where Python runs",
+    const pathInput = textInput("Path", "A file or a dump folder, where Python runs");
+    const sizesInput = textInput("Sizes", "For ONNX, sizes such as batch=8");
+    const openButton = button("Open this path", () => {
+      const path = pathInput.value.trim();
+      if (path) app.act("open", path, sizesInput.value);
     });
-    const sizes = h("input", { type: "text", ariaLabel: "Sizes", placeholder: "For ONNX, sizes such as batch=8" });
-    const open = button("Open this path", () => path.value.trim() && app.act("open", path.value.trim(), sizes.value));
-    path.onkeydown = (/** @type {KeyboardEvent} */ event) => {
-      if (event.key === "Enter") open.click();
+    pathInput.onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key === "Enter") openButton.click();
     };
-    const upload = () =>
-      app.attempt(() => chooseFile().then((file) => file && app.client.ask("upload", ...file, sizes.value)));
-    return menu("Open", path, sizes, open, button("Choose a file on this computer…", upload));
+    const uploadButton = button("Choose a file on this computer…", () => upload(app, "upload", sizesInput.value));
+    return menu("Open", pathInput, sizesInput, openButton, uploadButton);
   }
 
   #exportMenu() {
     const { app } = this;
     /** @param {string} format */
-    const save = (format) => () =>
-      app.attempt(async () =>
-        download(await app.client.ask("export", format, { ...app.look(), beside: app.split.beside })),
-      );
-    const pictures = ["svg", "png", "pdf", "dot"].map((format) =>
-      button(`The picture as ${format.toUpperCase()}`, save(format)),
+    function save(format) {
+      download(app, "export", format, { ...app.viewOptions(), beside: app.split.beside });
+    }
+    const pictures = PICTURE_FORMATS.map((format) =>
+      button(`The picture as ${format.toUpperCase()}`, () => save(format)),
     );
-    return menu("Export", ...pictures, button("Everything, as one HTML page", save("html")));
+    const page = button("Everything, as one HTML page", () => save("html"));
+    return menu("Export", ...pictures, page);
   }
+}
+
+/**
+ * @param {string} ariaLabel
+ * @param {string} placeholder
+ */
+function textInput(ariaLabel, placeholder) {
+  return h("input", { type: "text", ariaLabel, placeholder });
 }

@@ -34,7 +34,7 @@ const KEYS = [
 ];
 
 export function helpSheet() {
-  const part = (/** @type {string} */ title, /** @type {string[][]} */ rows) =>
-    h("div", {}, h("h4", {}, title), factList(rows));
-  return h("div.gk-help", {}, part("Legend", SHAPES), part("Mouse and keys", KEYS));
+  const legend = h("div", {}, h("h4", {}, "Legend"), factList(SHAPES));
+  const keys = h("div", {}, h("h4", {}, "Mouse and keys"), factList(KEYS));
+  return h("div.gk-help", {}, legend, keys);
 }

@@ -1,12 +1,17 @@
 // The Inlining tab: a call site in its caller, beside the callee; or the call graph.
 
+/** @import { App } from "./app.js" */
+/** @import { Step, View } from "./types.js" */
+
 import { Canvas } from "./canvas.js";
 import { checkList } from "./cards.js";
-import { fill, h, picker, segments } from "./dom.js";
+import { dropdown, fill, h, segmentedControl } from "./dom.js";
 import { Panel } from "./panel.js";
 
+const OVERRIDES = ["by the rules", "force", "forbid"];
+
 export class InliningPanel extends Panel {
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     super(app);
     this.canvases = [new Canvas(app)];
@@ -16,35 +21,44 @@ export class InliningPanel extends Panel {
       h("span", {}, h("i.subject"), "the call site"),
       h("span", {}, h("b.added", {}, "+"), "brought in by the step before"),
     );
-    fill(
-      this.tools,
-      segments({ "": "Call site", calls: "Call graph" }, (mode) => this.setMode(mode)),
-    );
+    const modes = segmentedControl({ "": "Call site", calls: "Call graph" }, (mode) => this.setMode(mode));
+    fill(this.tools, modes);
     fill(this.element, this.canvases[0].element, legend);
   }
 
-  /** @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   load(steps, step) {
     const view = this.app.view(step);
-    if (step + 1 < steps.length) this.app.view(step + 1).catch(() => {}); // ready for the next click
+    // Prefetch the next step. If that fails, the error shows when the user gets there.
+    if (step + 1 < steps.length) this.app.view(step + 1).catch(() => {});
     return view;
   }
 
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
     super.show(view, steps, step);
-    this.canvases[0].mark("subject", this.mode ? view.pictures[0].focus : (steps[step].subjects?.slice(0, 1) ?? []));
+    const callSite = steps[step].subjects?.slice(0, 1) ?? [];
+    this.canvases[0].mark("subject", this.mode === "calls" ? view.pictures[0].focus : callSite);
   }
 
-  /** @param {import("./types.js").Step} step */
-  cards({ subjects, override, checks, heading }) {
-    /** @param {string} choice */
-    const choose = (choice) => this.app.act("override", subjects?.[0], choice);
-    const choices =
-      this.app.isLive && override && picker("This call site", ["by the rules", "force", "forbid"], override, choose);
-    return [
-      choices ? h("label.gk-card.gk-override", {}, "This call site", choices) : null,
-      checks?.length ? h("section.gk-card", {}, h("h3", {}, heading), ...checkList(checks)) : null,
-    ];
+  /** @param {Step} step */
+  cards({ subjects = [], override, checks, heading }) {
+    const cards = [];
+    if (override && this.app.isLive) {
+      const [callSite] = subjects;
+      const choices = dropdown("This call site", OVERRIDES, override, (choice) =>
+        this.app.act("override", callSite, choice),
+      );
+      cards.push(h("label.gk-card.gk-override", {}, "This call site", choices));
+    }
+    if (checks?.length) cards.push(h("section.gk-card", {}, h("h3", {}, heading), ...checkList(checks)));
+    return cards;
   }
 }

@@ -1,44 +1,54 @@
-// The whole picture in small, with a frame around the part in sight. It shows only while some part is not.
+// The whole picture in small, with a frame around the part in view. It shows only while some part is not.
 
-import { fill, s } from "./dom.js";
+/** @import { Picture } from "./types.js" */
+
+import { fill, isPrimaryButtonDown, setAttributes, svg } from "./dom.js";
+
+// In pixels.
+const MAX_SIDE = 130;
+const MIN_SIDE = 36;
+const TOLERANCE = 1; // this much of the picture may be out of view, from rounding
 
 export class Minimap {
-  #frame = s("rect", { class: "frame" });
-  #size = [1, 1];
-  element = s("svg", { class: "gk-minimap" });
+  element = svg("svg", { class: "gk-minimap" });
+  #viewport = svg("rect", { class: "frame" });
+  #pictureSize = { width: 1, height: 1 };
 
-  /** @param {(x: number, y: number) => void} centre on a point of the picture */
-  constructor(centre) {
+  /** @param {(x: number, y: number) => void} centreOn is given the point of the picture that the user presses */
+  constructor(centreOn) {
     /** @param {PointerEvent} event */
-    const go = (event) => {
-      if (event.buttons !== 1) return;
-      const matrix = /** @type {SVGSVGElement} */ (this.element).getScreenCTM()?.inverse();
-      const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix);
-      centre(x, y);
+    const onPointer = (event) => {
+      if (!isPrimaryButtonDown(event)) return;
+      const screenToPicture = /** @type {SVGSVGElement} */ (this.element).getScreenCTM()?.inverse();
+      const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(screenToPicture);
+      centreOn(x, y);
     };
-    Object.assign(this.element, { onpointerdown: go, onpointermove: go });
+    this.element.onpointerdown = onPointer;
+    this.element.onpointermove = onPointer;
   }
 
-  /** @param {import("./types.js").Picture} picture */
+  /** @param {Picture} picture */
   show({ width, height, nodes }) {
-    this.#size = [width, height];
-    const scale = Math.min(130 / width, 130 / height);
+    this.#pictureSize = { width, height };
+    const scale = MAX_SIDE / Math.max(width, height);
     this.element.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    Object.assign(this.element.style, {
-      width: `${Math.max(width * scale, 36)}px`,
-      height: `${Math.max(height * scale, 36)}px`,
-    });
-    fill(
-      this.element,
-      s("path", { d: nodes.map(({ rect: [x, y, w, tall] }) => `M${x},${y}h${w}v${tall}h${-w}z`).join("") }),
-      this.#frame,
-    );
+    this.element.style.width = `${Math.max(width * scale, MIN_SIDE)}px`;
+    this.element.style.height = `${Math.max(height * scale, MIN_SIDE)}px`;
+    const outlines = nodes.map((node) => rectanglePath(node.rect));
+    fill(this.element, svg("path", { d: outlines.join("") }), this.#viewport);
   }
 
-  /** @param {number} x @param {number} y @param {number} width @param {number} height in the picture's units */
-  frame(x, y, width, height) {
-    const isWhole = x <= 1 && y <= 1 && x + width >= this.#size[0] - 1 && y + height >= this.#size[1] - 1;
-    this.element.style.display = isWhole ? "none" : "";
-    for (const [name, value] of Object.entries({ x, y, width, height })) this.#frame.setAttribute(name, String(value));
+  /** @param {{x: number, y: number, width: number, height: number}} viewport in the picture's coordinates */
+  showViewport(viewport) {
+    const { x, y, width, height } = viewport;
+    const showsFullWidth = x <= TOLERANCE && x + width >= this.#pictureSize.width - TOLERANCE;
+    const showsFullHeight = y <= TOLERANCE && y + height >= this.#pictureSize.height - TOLERANCE;
+    this.element.style.display = showsFullWidth && showsFullHeight ? "none" : "";
+    setAttributes(this.#viewport, viewport);
   }
+}
+
+/** @param {number[]} rect */
+function rectanglePath([x, y, width, height]) {
+  return `M${x},${y}h${width}v${height}h${-width}z`;
 }

@@ -1,40 +1,83 @@
 // The entry point of an exported page. The page itself holds the state, and the answers that Python would give.
 
+/** @import { Model, View } from "./types.js" */
+
 import { App } from "./app.js";
 
-/** @param {{state: Record<string, any>, answers: [any[], any][]}} saved @returns {import("./types.js").Model} */
-function savedModel({ state, answers }) {
-  const known = new Map(answers.map(([question, answer]) => [JSON.stringify(question), answer]));
-  const events = new EventTarget();
-  /** @param {string} name @param {unknown} [detail] */
-  const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
-  /** Any saved picture of a step that has a node serves as its neighbourhood. @param {string} tab @param {number} step @param {string} name */
-  const holding = (tab, step, name) =>
-    answers.find(
-      ([question, { answer }]) =>
-        question[1] === tab &&
-        question[2] === step &&
-        !question[3].mode &&
-        answer?.pictures[0].nodes.some((/** @type {{name: string}} */ node) => node.name === name),
-    )?.[1];
-  return {
-    get: (name) => state[name],
-    set(name, value) {
-      state[name] = value;
-      emit(`change:${name}`);
-    },
-    save_changes() {},
-    on: (name, listener) =>
-      events.addEventListener(name, (event) => listener(/** @type {CustomEvent} */ (event).detail)),
-    send({ id, ask, arguments: args }) {
-      const reply = known.get(JSON.stringify([ask, ...args])) ?? holding(args[0], args[1], args[2]?.around);
-      emit("msg:custom", {
-        id,
-        ...(reply ?? { error: "This page does not hold that; the notebook can show it." }),
-      });
-    },
-  };
+/** @typedef {[any[], {answer?: any, error?: string}]} SavedReply a question, and Python's reply */
+
+const NOT_SAVED = { error: "This page does not hold that; the notebook can show it." };
+
+/**
+ * Stands in for anywidget's model.
+ * @implements {Model}
+ */
+class SavedModel {
+  #events = new EventTarget();
+
+  /**
+   * @param {Record<string, any>} traits
+   * @param {SavedReply[]} replies
+   */
+  constructor(traits, replies) {
+    this.traits = traits;
+    this.replies = replies;
+    this.replyByQuestion = new Map(replies.map(([question, reply]) => [JSON.stringify(question), reply]));
+  }
+
+  /** @param {string} name */
+  get(name) {
+    return this.traits[name];
+  }
+
+  /**
+   * @param {string} name
+   * @param {any} value
+   */
+  set(name, value) {
+    this.traits[name] = value;
+    this.#events.dispatchEvent(new CustomEvent(`change:${name}`));
+  }
+
+  save_changes() {}
+
+  /**
+   * @param {string} eventName
+   * @param {(detail: any) => void} listener
+   */
+  on(eventName, listener) {
+    this.#events.addEventListener(eventName, (event) => listener(/** @type {CustomEvent} */ (event).detail));
+  }
+
+  /** @param {{id: string, ask: string, arguments: any[]}} request */
+  send({ id, ask, arguments: args }) {
+    let reply = this.replyByQuestion.get(JSON.stringify([ask, ...args]));
+    if (!reply && ask === "view") reply = this.#findNeighbourhood(args);
+    this.#events.dispatchEvent(new CustomEvent("msg:custom", { detail: { id, ...(reply ?? NOT_SAVED) } }));
+  }
+
+  /**
+   * Any saved picture of the step that has the node `around` serves as that node's neighbourhood.
+   * @param {any[]} args of a request for a view
+   */
+  #findNeighbourhood([tab, step, { around }]) {
+    for (const [question, reply] of this.replies) {
+      const [savedAsk, savedTab, savedStep, savedOptions] = question;
+      if (savedAsk !== "view" || savedTab !== tab || savedStep !== step || savedOptions.mode) continue;
+      /** @type {View | undefined} */
+      const view = reply.answer;
+      if (view?.pictures[0].nodes.some((node) => node.name === around)) return reply;
+    }
+    return undefined;
+  }
 }
 
-const data = document.querySelector("script[type='application/json']")?.textContent ?? "";
-document.body.append(new App(savedModel(JSON.parse(data))).element);
+/** @param {string} id */
+function textOf(id) {
+  return document.getElementById(id)?.textContent ?? "";
+}
+
+const traits = JSON.parse(textOf("state"));
+const answerLines = textOf("answers").trim().split("\n");
+const replies = answerLines.map((line) => JSON.parse(line));
+document.body.append(new App(new SavedModel(traits, replies)).element);

@@ -1,62 +1,88 @@
 // What every tab's panel does, unless it says otherwise.
 
+/** @import { App } from "./app.js" */
+/** @import { Canvas } from "./canvas.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Listing, Step, View, ViewOptions } from "./types.js" */
+
 import { h } from "./dom.js";
 
+/** To show a step, the app calls `steps`, `load`, `show` and `cards`, in that order. */
 export class Panel {
-  /** @type {import("./canvas.js").Canvas[]} */
+  /** @type {Canvas[]} */
   canvases = [];
   element = h("div.gk-panel");
   tools = h("div.gk-toolbar"); // beside the tabs
-  mode = "";
+  mode = ""; // empty for the tab's default view
   showsNodeCard = true;
 
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     this.app = app;
   }
 
-  /** The canvases that can be seen. */
-  get inSight() {
+  get visibleCanvases() {
     return this.canvases.filter((canvas) => canvas.picture && canvas.element.offsetParent);
   }
 
-  /** @returns {import("./types.js").Look} */
-  look() {
+  /** @returns {ViewOptions} a new object, with the options that this panel's controls set */
+  viewOptions() {
     return this.mode ? { mode: this.mode } : {};
   }
 
   /** @param {string} mode */
   setMode(mode) {
-    this.mode = this.element.dataset.mode = mode;
+    this.mode = mode;
+    this.element.dataset.mode = mode;
     this.app.refresh();
   }
 
-  /** @param {import("./types.js").Listing} listing */
+  /**
+   * Return the steps to list.
+   * @param {Listing} listing
+   */
   steps(listing) {
     return listing.steps;
   }
 
-  /** @param {import("./types.js").Step} _step */
+  /**
+   * Whether a step is filtered out of the list.
+   * @param {Step} _step
+   */
   hides(_step) {
     return false;
   }
 
-  /** @param {import("./types.js").Step[]} _steps @param {number} step @returns {Promise<import("./types.js").View>} */
+  /**
+   * Fetch what `show` needs.
+   * @param {Step[]} _steps
+   * @param {number} step
+   * @returns {Promise<View>}
+   */
   load(_steps, step) {
     return this.app.view(step);
   }
 
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} _steps @param {number} _step */
+  /**
+   * @param {View} view
+   * @param {Step[]} _steps
+   * @param {number} _step
+   */
   show(view, _steps, _step) {
     for (const [index, picture] of view.pictures.entries()) this.canvases[index].show(picture);
   }
 
-  /** For the inspector. @param {import("./types.js").Step} _step @param {string[]} _selection @returns {import("./dom.js").Child[]} */
+  /**
+   * Return the inspector's cards. It is also called whenever the selection changes.
+   * @param {Step} _step
+   * @param {string[]} _selection
+   * @returns {Child[]}
+   */
   cards(_step, _selection) {
     return [];
   }
 
-  /** Keys of its own. @returns {Record<string, () => void>} */
+  /** @returns {Record<string, () => void>} the actions of this panel's own keys */
   keys() {
     return {};
   }

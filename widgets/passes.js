@@ -1,126 +1,161 @@
 // The Passes tab: before and after, side by side or as a text diff.
 
+/** @import { App } from "./app.js" */
+/** @import { Listing, Step, View } from "./types.js" */
+
 import { Canvas } from "./canvas.js";
 import { logCard } from "./cards.js";
-import { button, checkbox, fill, h, reveal, segments } from "./dom.js";
+import { button, checkbox, fill, h, labelled, scrollIntoView, segmentedControl } from "./dom.js";
 import { Panel } from "./panel.js";
 
 const MARK_SIGNS = { added: "+", removed: "−", changed: "~" };
-/** @type {Record<string, string>} */
-const LINE_KINDS = { "+": "added", "-": "removed", "@": "gap" };
+/** @type {Record<string, string>} by the first character of a line of a unified diff */
+const DIFF_CLASSES = { "+": "added", "-": "removed", "@": "gap" };
+const FIRST_LINE_OF_A_CHANGE = ":is(.added, .removed):not(:is(.added, .removed) + *)";
+const SOURCE_PROGRAM = -1; // as a step to compare with
 
 export class PassesPanel extends Panel {
   #hidesUnchanged = false;
   #showsLog = false;
   /** @type {string[]} */
-  #changes = [];
+  #changedNodes = [];
+  /** @type {Step[]} */
+  #steps = [];
   #against = h("select", { ariaLabel: "Compare with", onchange: () => this.app.refresh() });
   #diff = h("div.gk-code.gk-diff");
   #counts = h("span.gk-counts");
-  #onward = h("span");
-  /** @type {import("./types.js").Step[]} */
-  #listed = [];
+  #goOnSlot = h("span");
 
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     super(app);
-    const [before, after] = [new Canvas(app), new Canvas(app)];
-    [before.twin, after.twin, this.canvases] = [after, before, [before, after]];
+    this.canvases = Canvas.linkedPair(app);
     fill(
       this.tools,
-      this.#onward,
-      app.isLive && h("label.gk-switch", {}, "against", this.#against),
-      button("Next change", () => this.#nextChange()),
-      segments({ "": "Graph", text: "Text" }, (mode) => this.setMode(mode)),
+      this.#goOnSlot,
+      app.isLive && labelled("against", this.#against),
+      button("Next change", () => this.#goToNextChange()),
+      segmentedControl({ "": "Graph", text: "Text" }, (mode) => this.setMode(mode)),
     );
-    const legend = h(
-      "div.gk-legend",
-      {},
-      this.#counts,
-      checkbox("hide unchanged passes", (on) => {
-        this.#hidesUnchanged = on;
-        app.refresh(app.around);
-        app.attempt(() => this.#survey());
-      }),
-      checkbox("list the decisions", (on) => {
-        this.#showsLog = on;
-        app.inspect();
-      }),
-    );
-    fill(this.element, h("div.gk-panes", {}, before.element, after.element), this.#diff, legend);
+    const hideUnchanged = checkbox("hide unchanged passes", (checked) => {
+      this.#hidesUnchanged = checked;
+      app.refresh(app.around);
+      app.attempt(() => this.#surveyFiles());
+    });
+    const showLog = checkbox("list the decisions", (checked) => {
+      this.#showsLog = checked;
+      app.inspect();
+    });
+    const panes = h("div.gk-panes", {}, ...this.canvases.map((canvas) => canvas.element));
+    fill(this.element, panes, this.#diff, h("div.gk-legend", {}, this.#counts, hideUnchanged, showLog));
   }
 
-  look() {
-    return { ...super.look(), ...(this.#against.value ? { against: Number(this.#against.value) } : {}) };
+  viewOptions() {
+    const options = super.viewOptions();
+    if (this.#against.value !== "") options.against = Number(this.#against.value);
+    return options;
   }
 
-  /** @param {import("./types.js").Listing} listing */
+  /** @param {Listing} listing */
   steps({ steps }) {
-    if (steps !== this.#listed) {
-      const passes = steps.map((step, index) => h("option", { value: index }, `after ${index + 1}. ${step.label}`));
+    if (steps !== this.#steps) {
+      this.#steps = steps;
       fill(
         this.#against,
         h("option", { value: "" }, "the pass before"),
-        h("option", { value: -1 }, "the start"),
-        ...passes,
+        h("option", { value: SOURCE_PROGRAM }, "the start"),
+        ...steps.map((step, index) => h("option", { value: index }, `after ${index + 1}. ${step.label}`)),
       );
     }
-    this.#listed = steps;
     return steps;
   }
 
-  /** @param {import("./types.js").Step} step */
+  /** @param {Step} step */
   hides(step) {
-    return this.#hidesUnchanged && Boolean(step.dim);
+    return this.#hidesUnchanged && step.dim === true;
   }
 
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
     super.show(view, steps, step);
-    /** @type {string[]} */
-    const lines = view.diff ?? [];
-    fill(this.#diff, ...lines.map((line) => h(`div.gk-line.${LINE_KINDS[line[0]] ?? ""}`, {}, line)));
-    this.#changes = (view.changes ?? []).filter(
-      (/** @type {string} */ name) => this.app.isLive || this.canvases.some((canvas) => canvas.nodes.has(name)),
-    );
-    const marks = Object.entries(MARK_SIGNS).map(([mark, sign]) =>
-      h("span", {}, h(`b.${mark}`, {}, sign), `${view.counts?.[mark] ?? 0} ${mark}`),
-    );
-    fill(this.#counts, ...(view.counts ? marks : []));
+    const { app } = this;
+    const { diff = [], changes = [], counts } = view;
+    fill(this.#diff, ...diff.map(diffLine));
+    fill(this.#counts, ...markCounts(counts));
+
+    // An exported page cannot draw another neighbourhood, so it can go only to the changes that are drawn.
+    const isDrawn = (/** @type {string} */ name) => this.canvases.some((canvas) => canvas.nodes.has(name));
+    this.#changedNodes = app.isLive ? changes : changes.filter(isDrawn);
+
     const { file, mark } = steps[step];
-    const canGoOn = this.app.isLive && file !== undefined && !mark;
-    fill(this.#onward, canGoOn && button("Go on from here", () => this.app.act("graph", file)));
+    const isCompiledFile = mark === "end";
+    const canGoOn = app.isLive && file !== undefined && !isCompiledFile;
+    fill(this.#goOnSlot, canGoOn && button("Go on from here", () => app.act("graph", file)));
   }
 
-  /** @param {import("./types.js").Step} step */
-  cards(step) {
-    return this.#showsLog ? [logCard(step.log?.length ? step.log : ["This pass recorded no decision."])] : [];
+  /** @param {Step} step */
+  cards({ log = [] }) {
+    if (!this.#showsLog) return [];
+    return [logCard(log.length > 0 ? log : ["This pass recorded no decision."])];
   }
 
   keys() {
-    return { n: () => this.#nextChange() };
+    return { n: () => this.#goToNextChange() };
   }
 
   /** Read the files of a large dump folder one by one, for as long as unchanged passes are to be hidden. */
-  async #survey() {
-    const steps = this.#listed;
+  async #surveyFiles() {
+    const { app } = this;
+    const steps = this.#steps;
     for (const [index, step] of steps.entries()) {
-      if (!this.app.isLive || !this.#hidesUnchanged || steps !== this.#listed) return;
-      if (step.dim !== undefined) continue;
-      Object.assign(step, await this.app.client.get("survey", index));
-      if (this.app.panel === this) await this.app.refresh(this.app.around);
+      if (!app.isLive || !this.#hidesUnchanged || steps !== this.#steps) return;
+      const isSurveyed = step.dim !== undefined;
+      if (isSurveyed) continue;
+      Object.assign(step, await app.client.get("survey", index));
+      if (app.panel === this) await app.refresh(app.around);
     }
   }
 
-  #nextChange() {
-    if (this.mode) {
-      const starts = [...this.#diff.querySelectorAll(":is(.added, .removed):not(:is(.added, .removed) + *)")];
-      const next = starts[(starts.findIndex((line) => line.classList.contains("selected")) + 1) % starts.length];
-      for (const line of starts) line.classList.toggle("selected", line === next);
-      if (next) reveal(this.#diff, next);
-    } else if (this.#changes.length) {
-      const at = this.#changes.indexOf(this.app.selection[0]);
-      this.app.goTo(this.#changes[(at + 1) % this.#changes.length]);
+  #goToNextChange() {
+    if (this.mode === "text") {
+      const lines = [...this.#diff.querySelectorAll(FIRST_LINE_OF_A_CHANGE)];
+      const next = itemAfter(lines, this.#diff.querySelector(".selected"));
+      for (const line of lines) line.classList.toggle("selected", line === next);
+      if (next) scrollIntoView(this.#diff, next);
+    } else {
+      const next = itemAfter(this.#changedNodes, this.app.selection[0]);
+      if (next !== undefined) this.app.goTo(next);
     }
   }
+}
+
+/**
+ * Return the item after `current`, or the first if `current` is the last or is not there.
+ * @template T
+ * @param {T[]} items
+ * @param {T} current
+ * @returns {T | undefined}
+ */
+function itemAfter(items, current) {
+  return items[items.indexOf(current) + 1] ?? items[0];
+}
+
+/** @param {string} line */
+function diffLine(line) {
+  const element = h("div.gk-line", {}, line);
+  const cssClass = DIFF_CLASSES[line[0]];
+  if (cssClass) element.classList.add(cssClass);
+  return element;
+}
+
+/** @param {Record<string, number> | undefined} counts by mark; a text diff has none */
+function markCounts(counts) {
+  if (!counts) return [];
+  return Object.entries(MARK_SIGNS).map(([mark, sign]) =>
+    h("span", {}, h(`b.${mark}`, {}, sign), `${counts[mark] ?? 0} ${mark}`),
+  );
 }

@@ -1,30 +1,32 @@
-// The list of a tab's steps, and the bar that moves through them. Only the rows in sight exist.
+// The list of a tab's steps, and the bar that moves through them. The list is virtual: only the rows in view exist.
 
+/** @import { Step } from "./types.js" */
+
+import { sign } from "./cards.js";
 import { fill, h, iconButton } from "./dom.js";
 
-/** @typedef {import("./types.js").Step} Step */
-
-export const SIGNS = { yes: "✓", no: "✗", note: "!", end: "•" };
-const ROW = 27; // pixels
+const ROW_HEIGHT = 27; // pixels, as in explorer.css
+const OVERSCAN_ABOVE = 10; // rows that exist though they are out of view
+const OVERSCAN_BELOW = 30;
 
 export class Stepper {
   /** @type {Step[]} */
   steps = [];
   current = 0;
-  /** @type {number[]} the steps that are not hidden */
-  #shown = [];
-  /** @type {(number | string)[]} those, with the headings of their groups */
+  /** @type {number[]} the indices of the steps that are not hidden */
+  #listed = [];
+  /** @type {(number | string)[]} the same, with the heading of each group before its first step */
   #rows = [];
-  #window = h("div.gk-rows");
+  #rowContainer = h("div.gk-rows");
+  #slider = h("input", { type: "range", min: 0, ariaLabel: "Step" });
   #count = h("span.gk-count");
   #sentence = h("p.gk-sentence", { ariaLive: "polite" });
-  list = h("nav.gk-steps", { onscroll: () => this.#paint() }, this.#window);
+  list = h("nav.gk-steps", { onscroll: () => this.#renderRows() }, this.#rowContainer);
 
-  /** @param {(step: number) => void} choose */
-  constructor(choose) {
-    this.choose = choose;
-    this.slider = h("input", { type: "range", min: 0, ariaLabel: "Step" });
-    this.slider.oninput = () => choose(this.#shown[this.slider.valueAsNumber]);
+  /** @param {(step: number) => void} onChoose */
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+    this.#slider.oninput = () => onChoose(this.#listed[this.#slider.valueAsNumber]);
     this.bar = h(
       "footer.gk-bar",
       {},
@@ -32,54 +34,83 @@ export class Stepper {
       iconButton("‹", "Previous step", () => this.move(-1)),
       iconButton("›", "Next step", () => this.move(1)),
       iconButton("»", "Last step", () => this.move(Infinity)),
-      this.slider,
+      this.#slider,
       this.#count,
       this.#sentence,
     );
-    new ResizeObserver(() => this.#paint()).observe(this.list);
+    new ResizeObserver(() => this.#renderRows()).observe(this.list);
   }
 
-  /** @param {number} by */
-  move(by) {
-    this.choose(this.#shown[Math.max(0, Math.min(this.#shown.indexOf(this.current) + by, this.#shown.length - 1))]);
+  /**
+   * Move through the listed steps, stopping at either end.
+   * @param {number} distance
+   */
+  move(distance) {
+    const wanted = this.#listed.indexOf(this.current) + distance;
+    const position = Math.max(0, Math.min(wanted, this.#listed.length - 1));
+    this.onChoose(this.#listed[position]);
   }
 
-  /** @param {Step[]} steps @param {number} current @param {(step: Step) => boolean} isHidden */
+  /**
+   * @param {Step[]} steps
+   * @param {number} current which is listed even if it is hidden
+   * @param {(step: Step) => boolean} isHidden
+   */
   show(steps, current, isHidden) {
-    [this.steps, this.current] = [steps, current];
-    this.#shown = [...steps.keys()].filter((index) => index === current || !isHidden(steps[index]));
-    this.#rows = this.#shown.flatMap((index, at) => {
-      const { group } = steps[index];
-      return group && group !== steps[this.#shown[at - 1]]?.group ? [group, index] : [index];
-    });
-    this.#window.style.height = `${this.#rows.length * ROW}px`;
-    const top = this.#rows.indexOf(current) * ROW;
-    const { scrollTop, clientHeight } = this.list;
-    if (top < scrollTop || top + ROW > scrollTop + clientHeight) this.list.scrollTop = top - clientHeight / 3;
-    this.#paint();
-    Object.assign(this.slider, { max: this.#shown.length - 1, value: this.#shown.indexOf(current) });
-    fill(this.#count, `${this.#shown.indexOf(current) + 1}/${this.#shown.length}`);
+    this.steps = steps;
+    this.current = current;
+    this.#listed = [...steps.keys()].filter((index) => index === current || !isHidden(steps[index]));
+    this.#rows = this.#rowsWithHeadings();
+    this.#rowContainer.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+    this.#scrollToCurrent();
+    this.#renderRows();
+
+    const position = this.#listed.indexOf(current);
+    this.#slider.max = this.#listed.length - 1;
+    this.#slider.value = position;
+    this.#count.textContent = `${position + 1}/${this.#listed.length}`;
+    this.#sentence.textContent = steps[current].sentence;
     this.#sentence.title = steps[current].sentence;
-    fill(this.#sentence, steps[current].sentence);
   }
 
-  #paint() {
-    const first = Math.max(Math.floor(this.list.scrollTop / ROW) - 10, 0);
-    const rows = this.#rows.slice(first, first + this.list.clientHeight / ROW + 40);
-    this.#window.style.paddingTop = `${first * ROW}px`;
-    fill(this.#window, ...rows.map((row) => (typeof row === "string" ? h("h4", {}, row) : this.#row(row))));
+  #rowsWithHeadings() {
+    const rows = [];
+    let previousGroup = null;
+    for (const index of this.#listed) {
+      const { group } = this.steps[index];
+      if (group && group !== previousGroup) rows.push(group);
+      previousGroup = group;
+      rows.push(index);
+    }
+    return rows;
+  }
+
+  #scrollToCurrent() {
+    const top = this.#rows.indexOf(this.current) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.list;
+    const isInView = top >= scrollTop && top + ROW_HEIGHT <= scrollTop + clientHeight;
+    if (!isInView) this.list.scrollTop = top - clientHeight / 3;
+  }
+
+  #renderRows() {
+    const { scrollTop, clientHeight } = this.list;
+    const start = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - OVERSCAN_ABOVE, 0);
+    const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + OVERSCAN_BELOW;
+    const rows = this.#rows.slice(start, end);
+    const elements = rows.map((row) => (typeof row === "string" ? h("h4", {}, row) : this.#stepRow(row)));
+    this.#rowContainer.style.paddingTop = `${start * ROW_HEIGHT}px`;
+    fill(this.#rowContainer, ...elements);
   }
 
   /** @param {number} index */
-  #row(index) {
-    const { label, sentence, mark, aside, time, dim } = this.steps[index];
-    return h(
-      `div.gk-step.${dim ? "dim" : ""}.${index === this.current ? "current" : ""}`,
-      { title: sentence, onclick: () => this.choose(index) },
-      mark && h(`span.gk-sign.${mark}`, {}, SIGNS[mark]),
-      h("span.gk-label", {}, label),
-      h("span.gk-aside", {}, aside),
-      time && h("span.gk-aside.gk-took", {}, time),
-    );
+  #stepRow(index) {
+    const { label, sentence, mark, aside, time, dim = false } = this.steps[index];
+    const row = h("div.gk-step", { title: sentence, onclick: () => this.onChoose(index) });
+    row.classList.toggle("dim", dim);
+    row.classList.toggle("current", index === this.current);
+    if (mark) row.append(sign(mark));
+    row.append(h("span.gk-label", {}, label), h("span.gk-aside", {}, aside));
+    if (time) row.append(h("span.gk-aside.gk-took", {}, time));
+    return row;
   }
 }

@@ -1,16 +1,16 @@
 // The Timing tab: whole plans as a chart, their kernels as tables, and their times painted on the graph.
 
-import { byOp, paintAreas } from "./areas.js";
+import { areasByOp, paintAreas } from "./areas.js";
 import { Canvas } from "./canvas.js";
 import { duration, kernelTables, planChart, roofline } from "./charts.js";
-import { button, fill, h, picker, segments } from "./dom.js";
+import { button, dropdown, fill, h, segmentedControl } from "./dom.js";
 import { Panel } from "./panel.js";
 import { supportTable } from "./support.js";
 
 export class TimingPanel extends Panel {
   #status = h("span.gk-status", { ariaLive: "polite" });
   #results = h("div.gk-results");
-  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), "gk-primary");
+  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), { primary: true });
   #cancel = button("Cancel", () => this.app.act("cancel"));
   #drawn = "";
 
@@ -19,13 +19,13 @@ export class TimingPanel extends Panel {
     super(app);
     const { devices } = app.overview;
     this.canvases = [new Canvas(app)];
-    this.device = picker("Device", devices, devices[0], () => {});
-    this.cache = picker("Cache", ["cold", "warm"], "cold", () => {});
+    this.device = dropdown("Device", devices, devices[0], () => {});
+    this.cache = dropdown("Cache", ["cold", "warm"], "cold", () => {});
     const settings = [h("label.gk-switch", {}, "device", this.device), h("label.gk-switch", {}, "cache", this.cache)];
     const controls = h("div.gk-controls", {}, this.#start, ...settings, this.#status, this.#cancel);
     fill(
       this.tools,
-      segments({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode)),
+      segmentedControl({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode)),
     );
     fill(this.element, app.isLive && controls, this.#results, this.canvases[0].element);
   }
@@ -67,7 +67,7 @@ export class TimingPanel extends Panel {
     const { around, client, overview } = this.app;
     canvas.show((await client.get("view", "split", 0, around ? { around } : {})).pictures[0]);
     const areas = overview.plan.areas.map((ops) => ({ ops, copies: [], time: 0 }));
-    const groups = byOp(areas);
+    const groups = areasByOp(areas);
     for (const { ops, time_us } of kernels) {
       const area = /** @type {any} */ (groups.get(ops.findLast((/** @type {string} */ op) => groups.has(op))));
       if (area) area.time += time_us ?? 0;

@@ -22,7 +22,16 @@
  *
  * @typedef {{steps: Step[], start: number}} Listing
  * @typedef {{place: string, text: string}} Source
- * @typedef {{name: string, rect: number[], title: string, facts: string[][], words: string, source?: Source}} NodeInfo
+ *
+ * @typedef {object} NodeInfo
+ * @property {string} name what selects it
+ * @property {string} [local_name] its name within its function, if that differs
+ * @property {string} role such as "reduce" or "parameter"
+ * @property {number[]} rect x, y, width and height
+ * @property {string} title
+ * @property {string[][]} facts
+ * @property {string} words what a search looks through
+ * @property {Source} [source]
  *
  * @typedef {object} Picture
  * @property {string} title
@@ -34,9 +43,23 @@
  * @property {NodeInfo[]} nodes
  *
  * @typedef {{pictures: Picture[]} & Record<string, any>} View
- * @typedef {{mode?: string, against?: number, around?: string, toggled?: string[], beside?: string}} Look
+ * @typedef {{mode?: string, against?: number, around?: string, toggled?: string[], beside?: string}} ViewOptions
  * @typedef {{title: string, facts: string[][], mode: string, stitch: Record<string, string>}} AreaFacts
- * @typedef {{steps: Step[], areas: string[][], facts: Record<string, AreaFacts> | null}} PlanInfo
+ * @typedef {{steps: Step[], areas: string[][], facts: Record<string, AreaFacts> | null, cost: string}} PlanInfo
+ * @typedef {{ops: string[], copies: string[]}} Area
+ * @typedef {{areas: Area[], cost: string}} OtherPlan
+ * @typedef {{heading: string, description: string, lines: string[][], helper_lines: number}} Launch
+ * @typedef {{message: string, cycle?: string[], larger?: string[]}} Refusal
+ *
+ * @typedef {object} WhyNot
+ * @property {string} reason
+ * @property {string} outlook
+ * @property {Check[]} checks
+ * @property {string[]} path from the producer to the consumer
+ * @property {boolean} legal
+ * @property {string[]} larger ops whose areas could be merged instead
+ * @property {boolean} editable
+ *
  * @typedef {Record<string, any>} Row a row of a DataFrame
  * @typedef {{progress?: string, error?: string, plans?: Row[], kernels?: {plan: string, rows: Row[]}[], painted?: Row[]}} Timings
  *
@@ -54,7 +77,8 @@
  * @property {string} summary
  * @property {string} failure of a planner of the user's, if it failed
  * @property {PlanInfo} plan
- * @property {[boolean, boolean]} history whether there is something to undo, and to redo
+ * @property {boolean} can_undo
+ * @property {boolean} can_redo
  * @property {string[]} devices
  * @property {string[]} tabs
  * @property {{tab: string, step: number, listing: Listing, view: View} | null} first

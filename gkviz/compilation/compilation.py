@@ -276,13 +276,17 @@ class Compilation(Runnable):
         return tables.areas(self.split)
 
     def summary(self) -> str:
-        ops, cost = count(len(self.split.graph.ops), "op"), self.cost
+        return f"{count(len(self.split.graph.ops), 'op')} → {self.cost_summary()}"
+
+    def cost_summary(self) -> str:
+        """Return a line such as "4 kernels · 118 MB moved"."""
+        cost = self.cost
         if self.pricer.run_counts.of_op is None:
             launches = count(cost.launches, "kernel")
         else:  # a kernel may be launched many times
             launches = count(cost.launches, "launch", "launches")
         per_turn = " per turn" if cost.per_turn else ""
-        return f"{ops} → {launches} · {size(cost.nbytes)} moved{per_turn}"
+        return f"{launches} · {size(cost.nbytes)} moved{per_turn}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from gkviz.draw import draw

@@ -7,15 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from gkviz.draw.colours import BLUE, HUES, MARK_COLOURS, VERMILION
+from gkviz.draw.labels import truncate
 from gkviz.draw.picture import Picture
-from gkviz.draw.scene import Box, Sheet, clipped
+from gkviz.draw.scene import Box, Edge, Scene
 from gkviz.draw.svg import MARK_SIGNS
 from gkviz.ir.words import size
 from gkviz.planning import Plan
 
-HUES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c9bd1c")  # Okabe and Ito's, as in graph.css
-_MARKS = {"added": HUES[2], "removed": HUES[5], "changed": "#b98200"}
-_LOOKS = {
+MAX_CAPTION_LENGTH = 600
+CAPTION_LINE_LENGTH = 64
+FILL_ALPHA = "30"  # in hexadecimal, after a colour
+END_OF_LINE = "\\l"  # which aligns the line to the left
+
+_ROLE_ATTRIBUTES = {
     "parameter": 'fillcolor="#ebebeb"',
     "return": 'fillcolor="#ebebeb"',
     "reduce": "style=filled, peripheries=2",
@@ -23,7 +28,9 @@ _LOOKS = {
     "control": "style=filled, shape=hexagon, margin=0",
     "call": "style=filled, shape=component",
     "collapsed": "style=filled, shape=box3d",
-    **dict.fromkeys(("host", "unknown", "expanded"), 'style="rounded,filled,dashed"'),
+    "host": 'style="rounded,filled,dashed"',
+    "unknown": 'style="rounded,filled,dashed"',
+    "expanded": 'style="rounded,filled,dashed"',
 }
 _HEADER = """\
 digraph gkviz {
@@ -33,66 +40,99 @@ digraph gkviz {
   edge [fontname="DejaVu Sans Mono", fontsize=9, color="#8a8a8a", arrowsize=0.6];"""
 
 
-def quoted(text: str) -> str:
-    """In a label, Graphviz reads a backslash as an escape and an ampersand as an entity."""
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
-
-
 class Pane(NamedTuple):
     title: str
     picture: Picture
     plan: Plan | None = None  # whose areas to frame
     notes: Mapping[int, str] = {}  # beside the number of each area
-    refused: Sequence[str] = ()  # two ops that were not merged
+    refused: tuple[str, ...] = ()  # two ops that were not merged
+
+
+class _Cluster(NamedTuple):
+    label: str
+    colour: str
 
 
 def to_dot(panes: Sequence[Pane], caption: str = "") -> str:
-    parts = [_HEADER]
-    for number, pane in enumerate(panes):
-        title, picture = pane.title, pane.picture
-        if picture.total > len(picture.boxes):
-            title += f" ({len(picture.boxes):,} of {picture.total:,} nodes)"
-        parts.append(f"  subgraph cluster_{number} {{ label={quoted(title)}; fontsize=12; pencolor=transparent;")
-        for index, sheet in enumerate(picture.sheets):
-            look = f'label={quoted(sheet.caption)}; style=rounded; pencolor="#cccccc"; fontsize=10;'
-            parts.append(f"  subgraph {'cluster' * (len(picture.sheets) > 1)}_{number}_{index} {{ {look}")
-            parts += (f"    {line}" for line in _sheet(sheet, f"{number}_{index}", pane))
-            parts.append("  }")
-        parts.append("  }")
-    lines = (quoted(line)[1:-1] + "\\l" for line in textwrap.wrap(clipped(caption, 600), 64))
-    return "\n".join([*parts, f'  label="{"".join(lines)}";', "}\n"])
+    """Return one graph that has `panes` side by side, and `caption` below them."""
+    lines = [_HEADER]
+    for pane_number, pane in enumerate(panes):
+        title = _escape(pane.picture.with_box_count(pane.title))
+        lines.append(f'  subgraph cluster_{pane_number} {{ label="{title}"; fontsize=12; pencolor=transparent;')
+        # Graphviz draws a subgraph's outline and label only if its name starts with "cluster".
+        kind = "cluster" if len(pane.picture.scenes) > 1 else ""
+        for scene_number, scene in enumerate(pane.picture.scenes):
+            prefix = f"{pane_number}_{scene_number}"
+            attributes = f'label="{_escape(scene.caption)}"; style=rounded; pencolor="#cccccc"; fontsize=10;'
+            lines.append(f"  subgraph {kind}_{prefix} {{ {attributes}")
+            lines += [f"    {statement}" for statement in _scene_statements(scene, prefix, pane)]
+            lines.append("  }")
+        lines.append("  }")
+    caption_lines = textwrap.wrap(truncate(caption, MAX_CAPTION_LENGTH), CAPTION_LINE_LENGTH)
+    label = "".join(_escape(line) + END_OF_LINE for line in caption_lines)
+    return "\n".join([*lines, f'  label="{label}";', "}\n"])
 
 
-def _sheet(sheet: Sheet, prefix: str, pane: Pane) -> Iterator[str]:
-    marks, areas = pane.picture.marks, pane.plan.home if pane.plan else {}
-    groups: dict[tuple[str, str] | None, list[str]] = defaultdict(list)
-    for key, box in sheet.boxes.items():
-        if box.name in areas:
-            index = areas[box.name]
-            group = (f"area {index + 1}  {pane.notes.get(index, '')}".strip(), HUES[index % len(HUES)])
-        else:
-            group = (sheet.frames[box.group].caption, HUES[0]) if box.group in sheet.frames else None  # type: ignore[assignment]
-        groups[group].append(f"n{prefix}_{key} [{_look(box, marks.get(key, ''))}];")
-    for number, (frame, nodes) in enumerate(groups.items()):
-        if frame:
-            look = f'style="rounded,filled"; pencolor="{frame[1]}"; fillcolor="{frame[1]}30"; fontsize=9'
-            yield f"subgraph cluster_{prefix}_{number} {{ label={quoted(frame[0])}; {look};"
-        yield from (f"{'  ' * bool(frame)}{node}" for node in nodes)
-        yield from ["}"] * bool(frame)
-    for edge in sheet.edges:
-        source, target = (sheet.boxes[key].name for key in edge[:2])
-        look = " [style=dashed]" * edge.orders
-        if pane.plan and not edge.orders and {source, target} <= areas.keys() and areas[source] != areas[target]:
-            is_copied = source in pane.plan.area_of(target).recomputed
-            look = (
-                ' [label=" recomputed", style=dotted]' if is_copied else f' [label=" {size(edge.nbytes)}", color=black]'
-            )
-        if (source, target) == tuple(pane.refused):
-            look = f' [label=" not merged", color="{HUES[5]}", fontcolor="{HUES[5]}", penwidth=2]'
-        yield f"n{prefix}_{edge.source} -> n{prefix}_{edge.target}{look};"
+def _escape(text: str) -> str:
+    """Make `text` safe between quotes, where Graphviz reads a backslash as an escape and an ampersand as an entity."""
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
 
-def _look(box: Box, mark: str) -> str:
-    label = " ".join(filter(None, [MARK_SIGNS.get(mark), box.title, box.note]))
-    marked = mark and f'color="{_MARKS[mark]}", penwidth=2'
-    return ", ".join(filter(None, [f"label={quoted(label)}", _LOOKS.get(box.role), marked]))
+def _scene_statements(scene: Scene, prefix: str, pane: Pane) -> Iterator[str]:
+    clusters: dict[_Cluster | None, list[str]] = defaultdict(list)
+    for key, box in scene.boxes.items():
+        attributes = _box_attributes(box, pane.picture.marks.get(key, ""))
+        clusters[_cluster_of(box, scene, pane)].append(f"n{prefix}_{key} [{attributes}];")
+
+    for number, (cluster, nodes) in enumerate(clusters.items()):
+        if cluster is None:
+            yield from nodes
+            continue
+        colours = f'pencolor="{cluster.colour}"; fillcolor="{cluster.colour}{FILL_ALPHA}"'
+        attributes = f'label="{_escape(cluster.label)}"; style="rounded,filled"; {colours}; fontsize=9;'
+        yield f"subgraph cluster_{prefix}_{number} {{ {attributes}"
+        for node in nodes:
+            yield f"  {node}"
+        yield "}"
+
+    for edge in scene.edges:
+        statement = f"n{prefix}_{edge.source} -> n{prefix}_{edge.target}"
+        attributes = _edge_attributes(edge, scene, pane)
+        yield f"{statement} [{attributes}];" if attributes else f"{statement};"
+
+
+def _cluster_of(box: Box, scene: Scene, pane: Pane) -> _Cluster | None:
+    """Return the frame to draw around a box: its area's, or else its kernel's."""
+    if pane.plan and box.name in pane.plan.home:
+        index = pane.plan.home[box.name]
+        label = f"area {index + 1}  {pane.notes.get(index, '')}".strip()
+        return _Cluster(label, HUES[index % len(HUES)])
+    if box.group in scene.frames:
+        return _Cluster(scene.frames[box.group].caption, BLUE)
+    return None
+
+
+def _box_attributes(box: Box, mark: str) -> str:
+    words = [MARK_SIGNS.get(mark), box.title, box.note]
+    label = " ".join(word for word in words if word)
+    attributes = [f'label="{_escape(label)}"']
+    if box.role in _ROLE_ATTRIBUTES:
+        attributes.append(_ROLE_ATTRIBUTES[box.role])
+    if mark:
+        attributes.append(f'color="{MARK_COLOURS[mark]}", penwidth=2')
+    return ", ".join(attributes)
+
+
+def _edge_attributes(edge: Edge, scene: Scene, pane: Pane) -> str:
+    source = scene.boxes[edge.source].name
+    target = scene.boxes[edge.target].name
+    if (source, target) == pane.refused:
+        return f'label=" not merged", color="{VERMILION}", fontcolor="{VERMILION}", penwidth=2'
+    if edge.is_ordering:
+        return "style=dashed"
+    plan = pane.plan
+    if plan is None or source not in plan.home or target not in plan.home or plan.home[source] == plan.home[target]:
+        return ""
+    if source in plan.area_of(target).recomputed:
+        return 'label=" recomputed", style=dotted'
+    return f'label=" {size(edge.nbytes)}", color=black'

@@ -26,6 +26,7 @@ class CudaSource(NamedTuple):
     block: int
     line_ops: tuple[str, ...] = ()  # for each line, the name of the op that it comes from, or ""
     summary: str = ""  # the schedule, in words
+    helper_lines: int = 0  # how many lines of helper functions come before the kernel
 
 
 def print_cuda(routine: Routine) -> CudaSource:
@@ -64,7 +65,7 @@ def print_cuda(routine: Routine) -> CudaSource:
     code = "\n".join(re.sub("//.*", "", text) for text, _ in out.lines)
     helpers = "".join(f"{helper}\n\n" for pattern, helper in HELPERS.items() if re.search(pattern, code))
     texts, ops = zip(*((line, "") for line in helpers.splitlines()), *out.lines, strict=True)
-    return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops, summary)
+    return CudaSource(routine.name, "\n".join(texts) + "\n", starts[-1], block, ops, summary, helpers.count("\n"))
 
 
 def _shared_memory(printers: list[NestPrinter]) -> list[tuple[str, str]]:

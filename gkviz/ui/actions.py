@@ -1,81 +1,75 @@
-"""What the front end asks an explorer to do."""
+"""The front end's requests that change what is shown. Each is a step in the history."""
 
 from __future__ import annotations
 
 import base64
 import tempfile
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gkviz.frontends import samples
 from gkviz.frontends.files import parse_sizes
 from gkviz.ir import InputError
-from gkviz.planning.plan_files import plan_text, read_plan
+from gkviz.planning.plan_files import read_plan
 from gkviz.planning.registry import with_flags
 from gkviz.planning.simple import Guarded
-from gkviz.ui.payloads import Json
-from gkviz.ui.subject import Look, opened
+from gkviz.ui.history import History
+from gkviz.ui.subject import Subject, open_subject
 
-if TYPE_CHECKING:
-    from gkviz.ui.explorer import Explorer
-
-EDITS = ("merge", "move", "cut", "recompute", "set_stitch", "set_mode")
+EDITS = ("merge", "move", "cut", "recompute", "set_stitch", "set_mode")  # methods of Compilation
+INLINING_CHOICES = {"by the rules": None, "force": True, "forbid": False}
 
 
-def act(explorer: Explorer, ask: str, arguments: list[Any]) -> Json | None:
-    subject, compilation = explorer.subject, explorer.compilation
-    request: list[Any] = [ask, *arguments]
+def act(history: History, action: str, arguments: list[Any]) -> None:
+    """Carry out an action. If it is refused, a gkviz.Error says why, and the history is unchanged."""
+    subject = history.present
+    compilation = subject.compilation
+    request: list[Any] = [action, *arguments]
     match request:
+        case ["undo"]:
+            history.undo()
+        case ["redo"]:
+            history.redo()
         case ["edit", name, *operands] if name in EDITS:
-            explorer.compilation = getattr(compilation, name)(*operands)
-        case ["reverse", step, action]:
-            explorer.compilation = compilation.reversing(step - 1, action)
+            edit = getattr(compilation, name)
+            history.show_compilation(edit(*operands))
+        case ["reverse", step, veto_or_force]:
+            decision_index = step - 1  # step 0 is the start
+            history.show_compilation(compilation.reversing(decision_index, veto_or_force))
         case ["override", site, choice]:
-            explorer.compilation = compilation.with_inlining({site: {"force": True, "forbid": False}.get(choice)})
-        case ["undo" | "redo" | "cancel"]:
-            getattr(explorer, ask)()
+            history.show_compilation(compilation.with_inlining({site: INLINING_CHOICES[choice]}))
         case ["planner", name]:
-            explorer.compilation = compilation.with_planner(explorer.history.planners.get(name, name))
+            history.show_compilation(compilation.with_planner(history.user_planners.get(name, name)))
         case ["flag", name, value]:
-            explorer.compilation = compilation.with_planner(with_flags(subject.planner, **{name: value}))
-        case ["graph", name] if subject.folder and name in subject.folder.names:
-            explorer.history.show(subject.at(list(subject.folder.names).index(name)))
-        case ["graph", name]:
-            explorer.history.show(
-                opened(samples.sample(name), subject.planner if isinstance(subject.planner, Guarded) else None)
-            )
-        case ["open", path, sizes]:
-            explorer.history.show(opened(path, sizes=parse_sizes(sizes.split())))
-        case ["upload", name, data, sizes]:
-            _upload(explorer, PureWindowsPath(name).name, base64.b64decode(data), parse_sizes(sizes.split()))
-        case ["load_plan", name, data]:
+            history.show_compilation(compilation.with_planner(with_flags(subject.planner, **{name: value})))
+        case ["load_plan", file_name, data]:
             text = base64.b64decode(data).decode("utf-8-sig", errors="replace")
-            explorer.compilation = compilation.with_plan(read_plan(text, name))
-        case ["time", device, cache]:
-            explorer.time(device, cache, wait=False)
-        case ["save_plan"]:
-            return _file(
-                f"{compilation.program.name}.plan.json", plan_text(compilation.plan).encode(errors="backslashreplace")
-            )
-        case ["script", step]:
-            kernel = compilation.launched[step]
-            return _file(f"{kernel.name}.py", kernel.script().encode())
-        case ["export", format, look]:
-            view = f"-{explorer.tab}-{explorer.step}" * (format != "html")
-            return _file(f"{compilation.program.name}{view}.{format}", explorer.exported(format, Look(**look)))
+            history.show_compilation(compilation.with_plan(read_plan(text, file_name)))
+        case ["graph", name]:
+            history.show(_open_from_menu(subject, name))
+        case ["open", path, sizes]:
+            history.show(open_subject(path, sizes=parse_sizes(sizes.split())))
+        case ["upload", file_name, data, sizes]:
+            history.show(_open_upload(file_name, base64.b64decode(data), parse_sizes(sizes.split())))
         case _:
-            raise InputError(f"the explorer cannot {ask}")
-    return None
+            raise InputError(f"the explorer cannot {action}")
 
 
-def _upload(explorer: Explorer, name: str, data: bytes, sizes: dict[str, int] | None) -> None:
+def _open_from_menu(present: Subject, name: str) -> Subject:
+    """Open a file of the present folder, or else a sample. A planner of the user's own goes along."""
+    if present.folder and name in present.folder.names:
+        return present.at(list(present.folder.names).index(name))
+    user_planner = present.planner if isinstance(present.planner, Guarded) else None
+    return open_subject(samples.sample(name), user_planner)
+
+
+def _open_upload(file_name: str, data: bytes, sizes: dict[str, int] | None) -> Subject:
+    name = PureWindowsPath(file_name).name  # which drops folders written with either kind of slash
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, name)).write_bytes(data)
+        path = Path(folder, name)
+        path.write_bytes(data)
         try:
-            explorer.history.show(opened(path, sizes=sizes))
+            return open_subject(path, sizes=sizes)
         except InputError as error:
+            # The temporary folder means nothing to the user.
             raise InputError(str(error).replace(str(path), name)) from None
-
-
-def _file(name: str, data: bytes) -> Json:
-    return {"name": name, "data": base64.b64encode(data).decode()}

@@ -9,59 +9,88 @@ from pygments.lexers import get_lexer_by_name
 from gkviz.compilation.kernel_info import KernelInfo
 from gkviz.draw import draw
 from gkviz.ir.words import count, size
+from gkviz.kernels.cuda import CudaSource
 from gkviz.kernels.packing import Launch
 from gkviz.program.extract import extract
 from gkviz.runtime import nvrtc
 from gkviz.ui.payloads import Json, step_json
-from gkviz.ui.subject import Look, Shown, Subject
+from gkviz.ui.subject import Subject
+from gkviz.ui.view_types import ShownPicture, ViewOptions
 
 
 def steps(subject: Subject) -> Json:
-    listed = [
-        step_json(info.name, _sentence(info), aside=size(info.cost.nbytes), subjects=[op.name for op in info.ops])
-        for info in subject.compilation.launched
-    ]
-    return {"steps": listed or [step_json("none", "This program launches no kernels.")], "start": 0}
+    """List a step for each kernel."""
+    listed = []
+    for kernel in subject.compilation.launched:
+        op_names = [op.name for op in kernel.ops]
+        listed.append(step_json(kernel.name, _sentence(kernel), aside=size(kernel.cost.nbytes), subjects=op_names))
+    if not listed:
+        listed.append(step_json("none", "This program launches no kernels."))
+    return {"steps": listed, "start": 0}
 
 
-def _sentence(info: KernelInfo) -> str:
-    if info.problem:
-        return f"{info.problem[0].upper()}{info.problem[1:]}."
-    ops, launches = count(len(info.ops), "op"), count(info.launches, "launch", "launches")
-    return f"{info.name} runs {ops} in {launches} ({info.schedules}), and moves {size(info.cost.nbytes)}."
+def _sentence(kernel: KernelInfo) -> str:
+    if kernel.problem:
+        return f"{kernel.problem[0].upper()}{kernel.problem[1:]}."
+    ops = count(len(kernel.ops), "op")
+    launches = count(kernel.launches, "launch", "launches")
+    return f"{kernel.name} runs {ops} in {launches} ({kernel.schedules}), and moves {size(kernel.cost.nbytes)}."
 
 
-def pictures(subject: Subject, step: int, look: Look) -> list[Shown]:
+def pictures(subject: Subject, step: int, options: ViewOptions) -> list[ShownPicture]:
+    """Draw one kernel's ops, or the whole program if it has no kernels."""
     module = subject.compilation.module
     if not subject.compilation.launched:
-        return [Shown("", draw(module), module)]
-    info = subject.compilation.launched[step]
-    focus = [look.around] * bool(look.around) + [op.name for op in info.ops]
-    function = next(iter(info.node.inputs), 0)
-    if not module.calls_kernel(info.node):  # a library call, with only its operands around it
-        module = extract(module, info.ops, info.name).module
+        return [ShownPicture(draw(module), module)]
+    kernel = subject.compilation.launched[step]
+    if module.calls_kernel(kernel.node):
+        function = kernel.node.inputs[0]
+    else:  # a library call, which is drawn with only its operands around it
+        module = extract(module, kernel.ops, kernel.name).module
         function = module.entry
-    return [Shown("", draw(module, [function], focus=focus, toggled=look.toggled), module, focus)]
+    focus = [op.name for op in kernel.ops]
+    if options.around:
+        focus.insert(0, options.around)
+    return [ShownPicture(draw(module, [function], focus=focus, toggled=options.toggled), module, focus)]
 
 
-def extras(subject: Subject, step: int, look: Look) -> Json:
-    launches: list[Json] = []
-    for info in subject.compilation.launched[step : step + 1]:
-        for number, launch in enumerate(info.schedule.launches if info.schedule else ()):
-            why = f" It is a launch of its own, because {launch.reason}." if number and launch.reason else ""
-            if not isinstance(launch, Launch):
-                words = "NumPy runs it on the CPU, and CuPy on a GPU."
-                launches.append({"heading": f"{launch.op.label} is a library call", "words": words, "lines": []})
-                continue
-            source = info.cuda[launch]
-            html = highlight(source.text, get_lexer_by_name("cuda"), HtmlFormatter(nowrap=True))
-            lines = list(zip(html.splitlines(), source.line_ops, strict=True))
-            heading = f"{count(source.grid, 'block')} of {source.block} threads"
-            launches.append({"heading": heading, "words": source.summary + why, "lines": lines})
+def details(subject: Subject, step: int, options: ViewOptions) -> Json:
+    """Return each launch of one kernel, with its highlighted source."""
+    kernels = subject.compilation.launched
+    schedule = kernels[step].schedule if kernels else None
+    if schedule is None:
+        return {"launches": []}
+    launches = []
+    for index, launch in enumerate(schedule.launches):
+        if isinstance(launch, Launch):
+            reason = launch.reason if index > 0 else ""
+            launches.append(_generated_launch_json(kernels[step].cuda[launch], reason))
+        else:
+            launches.append(_library_call_json(launch.op.label))
     return {"launches": launches}
 
 
+def _generated_launch_json(source: CudaSource, reason_for_own_launch: str) -> Json:
+    description = source.summary
+    if reason_for_own_launch:
+        description += f" It is a launch of its own, because {reason_for_own_launch}."
+    html = highlight(source.text, get_lexer_by_name("cuda"), HtmlFormatter(nowrap=True))
+    return {
+        "heading": f"{count(source.grid, 'block')} of {source.block} threads",
+        "description": description,
+        "lines": list(zip(html.splitlines(), source.line_ops, strict=True)),
+        "helper_lines": source.helper_lines,
+    }
+
+
+def _library_call_json(label: str) -> Json:
+    description = "NumPy runs it on the CPU, and CuPy on a GPU."
+    return {"heading": f"{label} is a library call", "description": description, "lines": [], "helper_lines": 0}
+
+
 def resources(subject: Subject, step: int) -> list[str]:
-    """For each generated launch, if NVRTC is there to say."""
-    sources = subject.compilation.launched[step].cuda.values() if nvrtc.is_installed() else ()
+    """Describe the registers and memory that each generated launch uses. Without NVRTC the list is empty."""
+    if not nvrtc.is_installed():
+        return []
+    sources = subject.compilation.launched[step].cuda.values()
     return [f"{nvrtc.resources(source.text)} on {nvrtc.ARCHITECTURE}" for source in sources]

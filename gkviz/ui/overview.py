@@ -11,22 +11,30 @@ from gkviz.ui import split_tab
 from gkviz.ui.history import History
 from gkviz.ui.payloads import Json
 
+PLANNER_FLAGS = ("stitch", "recompute")
+
 
 def overview(history: History) -> Json:
-    compilation, folder, stage = subject = history.present
-    planner, is_recorded = subject.planner, holds_split(compilation.program)
+    subject = history.present
+    compilation = subject.compilation
+    planner = subject.planner
+    file_names = list(subject.folder.names) if subject.folder else []
+    planners = list(PLANNERS)
+    if not holds_split(compilation.program):
+        planners.remove("recorded")
     return {
         "live": True,
-        "name": folder.names[stage] if folder else compilation.program.name,
-        "graphs": [*(folder.names if folder else ()), *samples.index()],
+        "name": file_names[subject.stage] if file_names else compilation.program.name,
+        "graphs": [*file_names, *samples.index()],
         "planner": planner.name,
-        "planners": [name for name in PLANNERS if name != "recorded" or is_recorded],
-        "own_planners": list(history.planners),
-        "flags": {flag: getattr(planner, flag) for flag in ("stitch", "recompute") if hasattr(planner, flag)},
+        "planners": planners,
+        "own_planners": list(history.user_planners),
+        "flags": {flag: getattr(planner, flag) for flag in PLANNER_FLAGS if hasattr(planner, flag)},
         "summary": split_tab.summary(compilation, with_floor=True),
         "failure": failure_report(compilation.split.decisions),
         "plan": split_tab.plan_json(subject),
-        "history": [bool(history.past), bool(history.future)],
+        "can_undo": bool(history.past),
+        "can_redo": bool(history.future),
         "notice": history.notice,
         "devices": ["cpu"] if cuda.missing() else ["cuda", "cpu"],
     }

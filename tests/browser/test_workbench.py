@@ -12,6 +12,7 @@ from tests.browser.lab import (
     browser_page,
     dark_theme,
     downloaded,
+    execute,
     keep,
     node,
     press,
@@ -156,6 +157,71 @@ def test_flags_vetoes_passes_and_two_explorers(page):
     other = page.locator(".gk-explorer", has_text="5 ops → 3 kernels")
     expect(other).to_have_attribute("data-tab", "passes")
     expect(other.locator(".node.found, .node.selected, .node.collapsed")).to_have_count(0)
+
+
+FAILING_PLANNER = """
+import gkviz, warnings
+
+class Mine:
+    name = "mine"
+
+    def propose(self, graph):
+        raise ValueError("no <b>areas</b> to offer")
+
+warnings.simplefilter("ignore")
+gkviz.explore(planner=Mine(), tab="split")
+"""
+
+DATA_DEPENDENT_LOOP = """
+import gkviz, numpy as np
+
+def settle(x):
+    return gkviz.while_loop(lambda x: x[0] > 0.1, lambda x: np.tanh(x) * 0.5, x)
+
+gkviz.explore(gkviz.trace(settle, gkviz.TensorType((2**20,))), tab="split")
+"""
+
+WINDOWS = {"full": {"width": 1920, "height": 1080}, "small": {"width": 1024, "height": 700}}
+
+
+def assert_uncut(element):
+    assert element.evaluate("e => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight")
+
+
+def in_each_window(explorer):
+    """Yield each window's name once it has that size. JupyterLab's file browser is open, as it is by default."""
+    execute(explorer.page, "application:toggle-left-area")
+    for name, size in WINDOWS.items():
+        explorer.page.set_viewport_size(size)
+        explorer.page.wait_for_function(
+            "document.querySelector('#jp-main-dock-panel').getBoundingClientRect().right > innerWidth - 60"
+            " && document.querySelector('.gk-explorer').getBoundingClientRect().right < innerWidth"
+        )
+        yield name
+
+
+def test_the_top_bar_shows_a_failing_planner_for_as_long_as_it_is_chosen(page):
+    explorer = run_cells(page, FAILING_PLANNER)
+    failure = explorer.locator(".gk-failure")
+    expect(failure).to_contain_text(re.compile("mine.*ValueError: no <b>areas</b> to offer"))
+    for window in in_each_window(explorer):
+        keep(explorer, f"failure-{window}")
+        assert_uncut(failure)
+        assert_uncut(explorer.locator(".gk-summary"))
+    explorer.get_by_label("Planner").select_option("mindspore")
+    expect(explorer.locator(".gk-summary")).to_contain_text("4 kernels")
+    expect(failure).to_be_hidden()
+    press(explorer, "Undo")
+    expect(failure).to_be_visible()
+
+
+def test_the_top_bar_says_when_a_cost_is_for_one_turn_of_a_loop(page):
+    explorer = run_cells(page, DATA_DEPENDENT_LOOP)
+    summary = explorer.locator(".gk-summary")
+    expect(summary).to_contain_text(re.compile("moved per turn.*predicted per turn"))
+    for window in in_each_window(explorer):
+        keep(explorer, f"per-turn-{window}")
+        assert_uncut(summary)
 
 
 def test_a_large_graph_and_a_dump_folder(page):

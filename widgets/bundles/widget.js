@@ -1,242 +1,256 @@
 // Generated from widgets/ by `make bundle`. Do not edit.
 
 // widgets/dom.js
-function h(spec, properties = {}, ...children) {
-  const [tag, ...classes] = spec.split(".");
+function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
-  element.classList.add(...classes.filter(Boolean));
+  element.classList.add(...classes);
   fill(element, ...children);
   return Object.assign(element, properties);
 }
-function s(tag, attributes = {}, ...children) {
+function svg(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  setAttributes(element, attributes);
   fill(element, ...children);
   return element;
+}
+function setAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
 }
 function fill(element, ...children) {
   element.replaceChildren(...children.filter((child) => child !== false && child !== null && child !== void 0));
 }
-function iconButton(label, title, onclick) {
-  return h("button.gk-icon", { title, ariaLabel: title, onclick }, label);
+function iconButton(icon, title, onclick) {
+  return h("button.gk-icon", { title, ariaLabel: title, onclick }, icon);
 }
-function button(label, onclick, css = "gk-button") {
-  return h(`button.${css}`, { onclick }, label);
+function button(label, onclick, { primary = false } = {}) {
+  return h(primary ? "button.gk-primary" : "button.gk-button", { onclick }, label);
 }
-function checkbox(label, change, checked = false) {
-  const input = h("input", { type: "checkbox", checked, onchange: () => change(input.checked) });
+function checkbox(label, onChange, { checked = false } = {}) {
+  const input = h("input", { type: "checkbox", checked, onchange: () => onChange(input.checked) });
   return h("label.gk-switch", {}, input, label);
 }
-function picker(title, choices, chosen, choose) {
-  const options = choices.includes(chosen) ? choices : [chosen, ...choices];
-  const select = h("select", { title, ariaLabel: title }, ...options.map((value) => h("option", { value }, value)));
+function labelled(label, control) {
+  return h("label.gk-switch", {}, label, control);
+}
+function dropdown(title, choices, chosen, onChoose) {
+  const values = choices.includes(chosen) ? choices : [chosen, ...choices];
+  const options = values.map((value) => h("option", { value }, value));
+  const select = h("select", { title, ariaLabel: title }, ...options);
   select.value = chosen;
-  select.onchange = () => choose(select.value);
+  select.onchange = () => onChoose?.(select.value);
   return select;
 }
-function segments(labels, choose) {
-  const buttons = Object.entries(labels).map(
-    ([value, label], index) => h("button", { ariaPressed: index === 0, onclick: () => press(index, value) }, label)
-  );
-  function press(index, value) {
-    for (const [at, one] of buttons.entries()) one.ariaPressed = at === index;
-    choose(value);
+function segmentedControl(labels, onChoose) {
+  const control = h("div.gk-segments");
+  for (const [value, label] of Object.entries(labels)) {
+    const segment = h("button", { ariaPressed: control.children.length === 0 }, label);
+    segment.onclick = () => {
+      for (const other of control.children) other.ariaPressed = other === segment;
+      onChoose(value);
+    };
+    control.append(segment);
   }
-  return h("div.gk-segments", {}, ...buttons);
+  return control;
 }
 function menu(label, ...items) {
-  const sheet = h("div.gk-sheet", { tabIndex: -1 }, ...items);
-  const details = h("details.gk-menu", {}, h("summary.gk-button", { role: "button" }, label), sheet);
+  const popup = h("div.gk-sheet", { tabIndex: -1 }, ...items);
+  const details = h("details.gk-menu", {}, h("summary.gk-button", { role: "button" }, label), popup);
   details.addEventListener("focusout", (event) => {
     if (document.hasFocus() && !details.contains(event.relatedTarget)) details.open = false;
   });
-  sheet.onclick = (event) => {
+  popup.onclick = (event) => {
     if (event.target.matches("button")) details.open = false;
   };
   return details;
 }
-function reveal(container, child) {
-  const [outer, inner] = [container.getBoundingClientRect(), child.getBoundingClientRect()];
+function scrollIntoView(container, child) {
+  const outer = container.getBoundingClientRect();
+  const inner = child.getBoundingClientRect();
   if (inner.top < outer.top || inner.bottom > outer.bottom) {
     container.scrollTop += inner.top - outer.top - outer.height / 3;
   }
 }
-
-// widgets/stepper.js
-var SIGNS = { yes: "\u2713", no: "\u2717", note: "!", end: "\u2022" };
-var ROW = 27;
-var Stepper = class {
-  /** @type {Step[]} */
-  steps = [];
-  current = 0;
-  /** @type {number[]} the steps that are not hidden */
-  #shown = [];
-  /** @type {(number | string)[]} those, with the headings of their groups */
-  #rows = [];
-  #window = h("div.gk-rows");
-  #count = h("span.gk-count");
-  #sentence = h("p.gk-sentence", { ariaLive: "polite" });
-  list = h("nav.gk-steps", { onscroll: () => this.#paint() }, this.#window);
-  /** @param {(step: number) => void} choose */
-  constructor(choose) {
-    this.choose = choose;
-    this.slider = h("input", { type: "range", min: 0, ariaLabel: "Step" });
-    this.slider.oninput = () => choose(this.#shown[this.slider.valueAsNumber]);
-    this.bar = h(
-      "footer.gk-bar",
-      {},
-      iconButton("\xAB", "First step", () => this.move(-Infinity)),
-      iconButton("\u2039", "Previous step", () => this.move(-1)),
-      iconButton("\u203A", "Next step", () => this.move(1)),
-      iconButton("\xBB", "Last step", () => this.move(Infinity)),
-      this.slider,
-      this.#count,
-      this.#sentence
-    );
-    new ResizeObserver(() => this.#paint()).observe(this.list);
-  }
-  /** @param {number} by */
-  move(by) {
-    this.choose(this.#shown[Math.max(0, Math.min(this.#shown.indexOf(this.current) + by, this.#shown.length - 1))]);
-  }
-  /** @param {Step[]} steps @param {number} current @param {(step: Step) => boolean} isHidden */
-  show(steps, current, isHidden) {
-    [this.steps, this.current] = [steps, current];
-    this.#shown = [...steps.keys()].filter((index) => index === current || !isHidden(steps[index]));
-    this.#rows = this.#shown.flatMap((index, at) => {
-      const { group } = steps[index];
-      return group && group !== steps[this.#shown[at - 1]]?.group ? [group, index] : [index];
-    });
-    this.#window.style.height = `${this.#rows.length * ROW}px`;
-    const top = this.#rows.indexOf(current) * ROW;
-    const { scrollTop, clientHeight } = this.list;
-    if (top < scrollTop || top + ROW > scrollTop + clientHeight) this.list.scrollTop = top - clientHeight / 3;
-    this.#paint();
-    Object.assign(this.slider, { max: this.#shown.length - 1, value: this.#shown.indexOf(current) });
-    fill(this.#count, `${this.#shown.indexOf(current) + 1}/${this.#shown.length}`);
-    this.#sentence.title = steps[current].sentence;
-    fill(this.#sentence, steps[current].sentence);
-  }
-  #paint() {
-    const first = Math.max(Math.floor(this.list.scrollTop / ROW) - 10, 0);
-    const rows = this.#rows.slice(first, first + this.list.clientHeight / ROW + 40);
-    this.#window.style.paddingTop = `${first * ROW}px`;
-    fill(this.#window, ...rows.map((row) => typeof row === "string" ? h("h4", {}, row) : this.#row(row)));
-  }
-  /** @param {number} index */
-  #row(index) {
-    const { label, sentence, mark, aside, time, dim } = this.steps[index];
-    return h(
-      `div.gk-step.${dim ? "dim" : ""}.${index === this.current ? "current" : ""}`,
-      { title: sentence, onclick: () => this.choose(index) },
-      mark && h(`span.gk-sign.${mark}`, {}, SIGNS[mark]),
-      h("span.gk-label", {}, label),
-      h("span.gk-aside", {}, aside),
-      time && h("span.gk-aside.gk-took", {}, time)
-    );
-  }
-};
+function isPrimaryButtonDown(event) {
+  return event.buttons === 1;
+}
 
 // widgets/cards.js
+var SIGNS = { yes: "\u2713", no: "\u2717", note: "!", end: "\u2022" };
+function sign(mark) {
+  return h(`span.gk-sign.${mark}`, {}, SIGNS[mark]);
+}
 function factList(facts) {
-  return h("div.gk-facts", {}, ...facts.flat().map((text) => h("span", {}, text)));
+  const cells = facts.flat().map((text) => h("span", {}, text));
+  return h("div.gk-facts", {}, ...cells);
 }
 function sourceLine(source) {
-  return source && h("div.gk-source", {}, h("span", {}, source.place), h("code", {}, source.text));
+  if (!source) return null;
+  return h("div.gk-source", {}, h("span", {}, source.place), h("code", {}, source.text));
 }
-function nodeCard(node, close) {
-  const heading = h("h3", {}, h("span", {}, node.title), iconButton("\xD7", "Clear the selection", close));
+function nodeCard(node, onClose) {
+  const heading = h("h3", {}, h("span", {}, node.title), iconButton("\xD7", "Clear the selection", onClose));
   return h("section.gk-card.gk-node-card", {}, heading, factList(node.facts), sourceLine(node.source));
 }
 function checkList(checks) {
-  return checks.flatMap(([group, condition, passed, value], index) => [
-    group !== checks[index - 1]?.[0] && h("h4", {}, group),
-    h(
-      `div.gk-check.${passed ? "passed" : "failed"}`,
-      {},
-      h(`span.gk-sign.${passed ? "yes" : "no"}`, {}, passed ? SIGNS.yes : SIGNS.no),
-      h("div", {}, condition, h("small", {}, value))
-    )
-  ]);
+  const elements = [];
+  let previousGroup = null;
+  for (const [group, condition, passed, values] of checks) {
+    if (group !== previousGroup) elements.push(h("h4", {}, group));
+    previousGroup = group;
+    const description = h("div", {}, condition, h("small", {}, values));
+    elements.push(h(`div.gk-check.${passed ? "passed" : "failed"}`, {}, sign(passed ? "yes" : "no"), description));
+  }
+  return elements;
 }
-function later(children) {
+function placeholder(children) {
   const element = h("div");
   children.then(
-    (found) => fill(element, ...found),
+    (resolved) => fill(element, ...resolved),
     (error) => fill(element, h("p.gk-hint", {}, error.message))
   );
   return element;
 }
 function logCard(sentences) {
-  return h("section.gk-card", {}, h("ol.gk-log", {}, ...sentences.map((sentence) => h("li", {}, sentence))));
+  const items = sentences.map((sentence) => h("li", {}, sentence));
+  return h("section.gk-card", {}, h("ol.gk-log", {}, ...items));
 }
 
 // widgets/client.js
 var Client = class {
-  /** @type {Map<string, {resolve: (answer: any) => void, reject: (error: Error) => void}>} */
-  #waiting = /* @__PURE__ */ new Map();
-  /** @type {Map<string, Promise<any>>} */
-  #answers = /* @__PURE__ */ new Map();
-  /** @param {import("./types.js").Model} model */
+  /** @type {Map<string, {resolve: (answer: any) => void, reject: (error: Error) => void}>} by request id */
+  #pending = /* @__PURE__ */ new Map();
+  /** @type {Map<string, Promise<any>>} by the question, as JSON */
+  #cache = /* @__PURE__ */ new Map();
+  /** @param {Model} model */
   constructor(model) {
     this.model = model;
   }
   /** @param {{id: string, answer?: any, error?: string}} reply */
   receive(reply) {
-    const waiting = this.#waiting.get(reply.id);
-    this.#waiting.delete(reply.id);
-    if (reply.error) waiting?.reject(Object.assign(new Error(reply.error), reply));
-    else waiting?.resolve(reply.answer);
+    const request = this.#pending.get(reply.id);
+    if (!request) return;
+    this.#pending.delete(reply.id);
+    if (reply.error) request.reject(Object.assign(new Error(reply.error), reply));
+    else request.resolve(reply.answer);
   }
-  /** @param {string} ask @param {...any} args @returns {Promise<any>} */
+  /**
+   * Send a request. If Python refuses, the promise is rejected with an Error that has the reply's fields.
+   * @param {string} ask
+   * @param {...any} args
+   * @returns {Promise<any>}
+   */
   ask(ask, ...args) {
-    const id = Math.random().toString(36);
+    const id = String(Math.random());
     return new Promise((resolve, reject) => {
-      this.#waiting.set(id, { resolve, reject });
+      this.#pending.set(id, { resolve, reject });
       this.model.send({ id, ask, arguments: args });
     });
   }
-  /** @param {string} ask @param {...any} args @returns {Promise<any>} */
+  /**
+   * Like `ask`, for a question that changes nothing. Its answer is cached, and an error is not.
+   * @param {string} ask
+   * @param {...any} args
+   * @returns {Promise<any>}
+   */
   get(ask, ...args) {
     const key = JSON.stringify([ask, ...args]);
-    const answer = this.#answers.get(key) ?? this.ask(ask, ...args);
-    this.#answers.set(key, answer);
-    answer.catch(() => this.#answers.delete(key));
+    const answer = this.#cache.get(key) ?? this.ask(ask, ...args);
+    this.#cache.set(key, answer);
+    answer.catch(() => this.#cache.delete(key));
     return answer;
   }
   /**
-   * @param {import("./types.js").Overview["first"]} first what came with the widget's state
-   * @param {boolean} isEdit an edit leaves the planner's steps, and the picture that they are played on
+   * Forget the answers that a new compilation has made stale.
+   * @param {Overview["first"]} first the answers that came with the widget's state
+   * @param {{isEdit: boolean}} change
    */
-  reset(first, isEdit) {
-    for (const key of this.#answers.keys()) {
-      const [ask, tab, , look] = JSON.parse(key);
-      if (!(isEdit && tab === "split" && (ask === "listing" || ask === "view" && !look.mode)))
-        this.#answers.delete(key);
+  reset(first, { isEdit }) {
+    for (const key of this.#cache.keys()) {
+      const isStillValid = isEdit && survivesEdit(JSON.parse(key));
+      if (!isStillValid) this.#cache.delete(key);
     }
-    if (!first) return;
-    this.#answers.set(JSON.stringify(["listing", first.tab]), Promise.resolve(first.listing));
-    this.#answers.set(JSON.stringify(["view", first.tab, first.step, {}]), Promise.resolve(first.view));
+    if (first) {
+      this.#cache.set(JSON.stringify(["listing", first.tab]), Promise.resolve(first.listing));
+      this.#cache.set(JSON.stringify(["view", first.tab, first.step, {}]), Promise.resolve(first.view));
+    }
+  }
+};
+function survivesEdit([ask, tab, _step, options]) {
+  if (tab !== "split") return false;
+  return ask === "listing" || ask === "view" && !options.mode;
+}
+
+// widgets/errors.js
+var FIRST_LETTER_OF_PLAIN_WORD = /^[a-z](?=[a-z]* )/;
+var ErrorBanner = class {
+  element = h("div.gk-error", { role: "alert" });
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+  }
+  /**
+   * Show a message. A refused edit also lights up its cycle, and offers the merge that would be legal.
+   * @param {Refusal} refusal
+   */
+  show({ message, cycle = [], larger = [] }) {
+    this.#markCycle(cycle);
+    const sentence = message.replace(FIRST_LETTER_OF_PLAIN_WORD, (letter) => letter.toUpperCase());
+    const offer = larger.length > 0 && button("Merge those", () => this.app.act("edit", "merge", ...larger));
+    const dismiss = iconButton("\xD7", "Dismiss", () => this.clear());
+    fill(this.element, h("span", {}, sentence), offer, dismiss);
+  }
+  clear() {
+    this.#markCycle([]);
+    fill(this.element);
+  }
+  /** @param {string[]} names */
+  #markCycle(names) {
+    for (const canvas of this.app.split.canvases) canvas.mark("fault", names);
   }
 };
 
 // widgets/files.js
-var MAX_UPLOAD = 7e6;
-function download({ name, data }) {
-  const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(data), (char) => char.charCodeAt(0))]));
-  h("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 6e4);
+var MAX_UPLOAD_MEGABYTES = 7;
+var DOWNLOAD_MILLISECONDS = 6e4;
+function download(app, ask, ...args) {
+  app.attempt(async () => {
+    const { name, data } = await app.client.ask(ask, ...args);
+    const bytes = Uint8Array.from(atob(data), (char) => char.charCodeAt(0));
+    const href = URL.createObjectURL(new Blob([bytes]));
+    h("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MILLISECONDS);
+  });
 }
-async function chooseFile() {
-  const input = h("input", { type: "file" });
-  await new Promise((resolve) => Object.assign(input, { onchange: resolve, oncancel: resolve }).click());
-  const [file] = input.files;
-  if (!file) return null;
-  if (file.size > MAX_UPLOAD)
-    throw new Error(`${file.name} is over 7 MB. Put it where Python can read it, and give its path.`);
-  const reader = new FileReader();
-  await new Promise((onload, onerror) => Object.assign(reader, { onload, onerror }).readAsDataURL(file));
-  return [file.name, String(reader.result).split(",")[1] ?? ""];
+function upload(app, ask, ...args) {
+  app.attempt(async () => {
+    const file = await chooseFile();
+    if (!file) return;
+    if (file.size > MAX_UPLOAD_MEGABYTES * 1e6) {
+      const advice = "Put it where Python can read it, and give its path.";
+      throw new Error(`${file.name} is over ${MAX_UPLOAD_MEGABYTES} MB. ${advice}`);
+    }
+    await app.client.ask(ask, file.name, await readBase64(file), ...args);
+  });
+}
+function chooseFile() {
+  return new Promise((resolve) => {
+    const input = h("input", { type: "file" });
+    input.onchange = () => resolve(input.files[0]);
+    input.oncancel = () => resolve(void 0);
+    input.click();
+  });
+}
+function readBase64(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => {
+      const [_header, base64 = ""] = String(reader.result).split(",");
+      resolve(base64);
+    };
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
 }
 
 // widgets/help.js
@@ -269,326 +283,474 @@ var KEYS = [
   ["?", "this sheet"]
 ];
 function helpSheet() {
-  const part = (title, rows) => h("div", {}, h("h4", {}, title), factList(rows));
-  return h("div.gk-help", {}, part("Legend", SHAPES), part("Mouse and keys", KEYS));
+  const legend = h("div", {}, h("h4", {}, "Legend"), factList(SHAPES));
+  const keys = h("div", {}, h("h4", {}, "Mouse and keys"), factList(KEYS));
+  return h("div.gk-help", {}, legend, keys);
 }
 
 // widgets/header.js
+var PICTURE_FORMATS = ["svg", "png", "pdf", "dot"];
 var Header = class {
+  help = menu("?", helpSheet());
   #choices = h("span.gk-choices");
   #summary = h("span.gk-summary");
   #failure = h("div.gk-failure", { role: "alert" });
-  help = menu("?", helpSheet());
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     this.app = app;
     this.help.firstChild.ariaLabel = "Legend and keys";
-    const live = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
-    const controls = h("div.gk-header", {}, this.#choices, this.#summary, app.search.element, ...live, this.help);
+    const fileMenus = app.isLive ? [this.#openMenu(), this.#exportMenu()] : [];
+    const controls = h("div.gk-header", {}, this.#choices, this.#summary, app.search.element, ...fileMenus, this.help);
     this.element = h("header", {}, controls, this.#failure);
   }
-  /** @param {boolean} isEdit which changes only the summary */
-  update(isEdit) {
-    const { app } = this;
-    const { name, graphs, planner, summary, failure } = app.overview;
-    const planners = [...app.overview.planners, ...app.overview.own_planners];
-    fill(this.#summary, summary);
+  /** Show the plan's cost, and the planner's failure if there was one. */
+  updateSummary() {
+    const { summary, failure } = this.app.overview;
+    this.#summary.textContent = summary;
     this.#summary.title = summary;
-    fill(this.#failure, failure && `\u26A0 ${failure}`);
-    if (!app.isLive) fill(this.#choices, h("b", {}, `${name} \xB7 ${planner}`));
-    if (isEdit || !app.isLive) return;
-    fill(
-      this.#choices,
-      picker("Graph", graphs, name, (choice) => graphs.includes(choice) && app.act("graph", choice)),
-      picker("Planner", planners, planner, (choice) => planners.includes(choice) && app.act("planner", choice))
-    );
+    this.#failure.textContent = failure ? `\u26A0 ${failure}` : "";
+  }
+  /** Show the present graph and planner. */
+  updateMenus() {
+    const { app } = this;
+    const { name, graphs, planner } = app.overview;
+    if (!app.isLive) {
+      fill(this.#choices, h("b", {}, `${name} \xB7 ${planner}`));
+      return;
+    }
+    const planners = [...app.overview.planners, ...app.overview.own_planners];
+    const graphMenu = dropdown("Graph", graphs, name, (choice) => {
+      if (graphs.includes(choice)) app.act("graph", choice);
+    });
+    const plannerMenu = dropdown("Planner", planners, planner, (choice) => {
+      if (planners.includes(choice)) app.act("planner", choice);
+    });
+    fill(this.#choices, graphMenu, plannerMenu);
   }
   #openMenu() {
     const { app } = this;
-    const path = h("input", {
-      type: "text",
-      ariaLabel: "Path",
-      placeholder: "A file or a dump folder, where Python runs"
+    const pathInput = textInput("Path", "A file or a dump folder, where Python runs");
+    const sizesInput = textInput("Sizes", "For ONNX, sizes such as batch=8");
+    const openButton = button("Open this path", () => {
+      const path = pathInput.value.trim();
+      if (path) app.act("open", path, sizesInput.value);
     });
-    const sizes = h("input", { type: "text", ariaLabel: "Sizes", placeholder: "For ONNX, sizes such as batch=8" });
-    const open = button("Open this path", () => path.value.trim() && app.act("open", path.value.trim(), sizes.value));
-    path.onkeydown = (event) => {
-      if (event.key === "Enter") open.click();
+    pathInput.onkeydown = (event) => {
+      if (event.key === "Enter") openButton.click();
     };
-    const upload = () => app.attempt(() => chooseFile().then((file) => file && app.client.ask("upload", ...file, sizes.value)));
-    return menu("Open", path, sizes, open, button("Choose a file on this computer\u2026", upload));
+    const uploadButton = button("Choose a file on this computer\u2026", () => upload(app, "upload", sizesInput.value));
+    return menu("Open", pathInput, sizesInput, openButton, uploadButton);
   }
   #exportMenu() {
     const { app } = this;
-    const save = (format) => () => app.attempt(
-      async () => download(await app.client.ask("export", format, { ...app.look(), beside: app.split.beside }))
+    function save(format) {
+      download(app, "export", format, { ...app.viewOptions(), beside: app.split.beside });
+    }
+    const pictures = PICTURE_FORMATS.map(
+      (format) => button(`The picture as ${format.toUpperCase()}`, () => save(format))
     );
-    const pictures = ["svg", "png", "pdf", "dot"].map(
-      (format) => button(`The picture as ${format.toUpperCase()}`, save(format))
-    );
-    return menu("Export", ...pictures, button("Everything, as one HTML page", save("html")));
+    const page = button("Everything, as one HTML page", () => save("html"));
+    return menu("Export", ...pictures, page);
   }
 };
+function textInput(ariaLabel, placeholder2) {
+  return h("input", { type: "text", ariaLabel, placeholder: placeholder2 });
+}
 
 // widgets/minimap.js
+var MAX_SIDE = 130;
+var MIN_SIDE = 36;
+var TOLERANCE = 1;
 var Minimap = class {
-  #frame = s("rect", { class: "frame" });
-  #size = [1, 1];
-  element = s("svg", { class: "gk-minimap" });
-  /** @param {(x: number, y: number) => void} centre on a point of the picture */
-  constructor(centre) {
-    const go = (event) => {
-      if (event.buttons !== 1) return;
-      const matrix = (
+  element = svg("svg", { class: "gk-minimap" });
+  #viewport = svg("rect", { class: "frame" });
+  #pictureSize = { width: 1, height: 1 };
+  /** @param {(x: number, y: number) => void} centreOn is given the point of the picture that the user presses */
+  constructor(centreOn) {
+    const onPointer = (event) => {
+      if (!isPrimaryButtonDown(event)) return;
+      const screenToPicture = (
         /** @type {SVGSVGElement} */
         this.element.getScreenCTM()?.inverse()
       );
-      const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix);
-      centre(x, y);
+      const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(screenToPicture);
+      centreOn(x, y);
     };
-    Object.assign(this.element, { onpointerdown: go, onpointermove: go });
+    this.element.onpointerdown = onPointer;
+    this.element.onpointermove = onPointer;
   }
-  /** @param {import("./types.js").Picture} picture */
+  /** @param {Picture} picture */
   show({ width, height, nodes }) {
-    this.#size = [width, height];
-    const scale = Math.min(130 / width, 130 / height);
+    this.#pictureSize = { width, height };
+    const scale = MAX_SIDE / Math.max(width, height);
     this.element.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    Object.assign(this.element.style, {
-      width: `${Math.max(width * scale, 36)}px`,
-      height: `${Math.max(height * scale, 36)}px`
-    });
-    fill(
-      this.element,
-      s("path", { d: nodes.map(({ rect: [x, y, w, tall] }) => `M${x},${y}h${w}v${tall}h${-w}z`).join("") }),
-      this.#frame
-    );
+    this.element.style.width = `${Math.max(width * scale, MIN_SIDE)}px`;
+    this.element.style.height = `${Math.max(height * scale, MIN_SIDE)}px`;
+    const outlines = nodes.map((node) => rectanglePath(node.rect));
+    fill(this.element, svg("path", { d: outlines.join("") }), this.#viewport);
   }
-  /** @param {number} x @param {number} y @param {number} width @param {number} height in the picture's units */
-  frame(x, y, width, height) {
-    const isWhole = x <= 1 && y <= 1 && x + width >= this.#size[0] - 1 && y + height >= this.#size[1] - 1;
-    this.element.style.display = isWhole ? "none" : "";
-    for (const [name, value] of Object.entries({ x, y, width, height })) this.#frame.setAttribute(name, String(value));
+  /** @param {{x: number, y: number, width: number, height: number}} viewport in the picture's coordinates */
+  showViewport(viewport) {
+    const { x, y, width, height } = viewport;
+    const showsFullWidth = x <= TOLERANCE && x + width >= this.#pictureSize.width - TOLERANCE;
+    const showsFullHeight = y <= TOLERANCE && y + height >= this.#pictureSize.height - TOLERANCE;
+    this.element.style.display = showsFullWidth && showsFullHeight ? "none" : "";
+    setAttributes(this.#viewport, viewport);
   }
 };
+function rectanglePath([x, y, width, height]) {
+  return `M${x},${y}h${width}v${height}h${-width}z`;
+}
 
 // widgets/canvas.js
-var READABLE = 0.72;
+var MIN_SCALE = 0.02;
+var MAX_SCALE = 4;
+var MIN_OPENING_SCALE = 0.72;
+var MAX_OPENING_SCALE = 1.15;
+var ZOOM_STEP = 1.25;
+var SETTLING_MILLISECONDS = 200;
 var MARGIN = 10;
-var Canvas = class {
-  /** @type {import("./types.js").Picture | null} */
+var LARGE_RESIZE = 300;
+var MAX_CLICK_MOVEMENT = 4;
+var WHEEL_PER_ZOOM = 300;
+var Canvas = class _Canvas {
+  /** @type {Picture | null} */
   picture = null;
-  /** @type {Map<string, import("./types.js").NodeInfo>} */
+  /** @type {Map<string, NodeInfo>} */
   nodes = /* @__PURE__ */ new Map();
-  /** @type {Canvas | null} pans and zooms with this one */
-  twin = null;
-  view = { x: 0, y: 0, scale: 1 };
-  layer = s("g");
+  layer = svg("g");
   title = h("div.gk-canvas-title");
-  #svg = s("svg", { class: "gk-graph" }, this.layer);
+  #svg = svg("svg", { class: "gk-graph" }, this.layer);
   #notice = h("div.gk-notice");
-  #minimap = new Minimap((x, y) => this.#centre(x, y));
-  #moved = false;
-  // by the user, since the picture opened
-  #size = [0, 0];
-  #shownAt = 0;
-  /** @param {import("./app.js").App} app */
+  #minimap = new Minimap((x, y) => this.#centreOn(x, y));
+  /** @type {Canvas[]} this one, and any that pans and zooms with it */
+  #linked = [this];
+  #transform = { x: 0, y: 0, scale: 1 };
+  // from the picture's coordinates to the pane's
+  #userHasMoved = false;
+  #openedSize = { width: 0, height: 0 };
+  #openedAt = 0;
+  /** @param {App} app */
   constructor(app) {
     const tools = h(
       "div.gk-tools",
       {},
-      iconButton("+", "Zoom in", () => this.zoom(1.25)),
-      iconButton("\u2212", "Zoom out", () => this.zoom(0.8)),
+      iconButton("+", "Zoom in", () => this.zoomIn()),
+      iconButton("\u2212", "Zoom out", () => this.zoomOut()),
       iconButton("Fit", "Fit the whole picture", () => this.fit())
     );
-    this.element = h(
-      "div.gk-canvas",
-      { tabIndex: 0 },
-      this.#svg,
-      this.title,
-      this.#notice,
-      this.#minimap.element,
-      tools
-    );
-    this.#listen(app);
+    const children = [this.#svg, this.title, this.#notice, this.#minimap.element, tools];
+    this.element = h("div.gk-canvas", { tabIndex: 0 }, ...children);
+    this.#listenToPointer(app);
+    this.#svg.onwheel = (event) => this.#onWheel(event);
     new ResizeObserver(() => this.#onResize()).observe(this.element);
   }
-  get isPartial() {
-    return this.nodes.size < (this.picture?.total ?? 0);
+  /**
+   * Make two canvases that pan and zoom together.
+   * @param {App} app
+   */
+  static linkedPair(app) {
+    const pair = [new _Canvas(app), new _Canvas(app)];
+    for (const canvas of pair) canvas.#linked = pair;
+    return pair;
   }
-  /** @param {import("./types.js").Picture} picture */
+  /** Whether the picture is only a neighbourhood of a larger graph. */
+  get isPartial() {
+    return this.picture !== null && this.nodes.size < this.picture.total;
+  }
+  get hidesNodes() {
+    return this.isPartial || this.all(".collapsed").length > 0;
+  }
+  /**
+   * Show a picture. If it looks the same as the last one, the pan and the zoom stay.
+   * @param {Picture} picture
+   */
   show(picture) {
     if (picture === this.picture) return;
-    const isSame = picture.body === this.picture?.body;
+    const looksTheSame = picture.body === this.picture?.body;
     this.picture = picture;
     this.nodes = new Map(picture.nodes.map((node) => [node.name, node]));
     this.layer.innerHTML = picture.body;
     this.#minimap.show(picture);
-    const part = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes`;
-    fill(this.#notice, this.isPartial && part, this.isPartial && h("span.gk-live", {}, " \xB7 double-click to centre"));
-    fill(this.title, picture.title || null);
-    if (isSame) return;
-    this.#shownAt = performance.now();
-    this.#open();
+    this.title.textContent = picture.title;
+    if (this.isPartial) {
+      const count = `${picture.nodes.length} of ${picture.total.toLocaleString("en")} nodes`;
+      fill(this.#notice, count, h("span.gk-live", {}, " \xB7 double-click to centre"));
+    } else {
+      fill(this.#notice);
+    }
+    if (!looksTheSame) {
+      this.#openedAt = performance.now();
+      this.#open({ whole: false });
+    }
   }
   fit() {
-    for (const canvas of [this, this.twin]) if (canvas) canvas.#open(0);
+    for (const canvas of this.#linked) canvas.#open({ whole: true });
   }
-  /** @param {number} factor */
-  zoom(factor) {
-    this.#move(factor, [this.element.clientWidth / 2, this.element.clientHeight / 2]);
+  zoomIn() {
+    this.#zoom(ZOOM_STEP);
   }
-  /** Pan, if need be, so that a node is in sight. @param {string | undefined} name */
-  follow(name) {
-    const rect = this.nodes.get(name ?? "")?.rect;
-    if (!rect) return;
-    const { x, y, scale } = this.view;
-    const keep = (offset, start, size, room) => offset + start * scale >= 0 && offset + (start + size) * scale <= room ? offset : room / 2 - (start + size / 2) * scale;
-    const { clientWidth, clientHeight } = this.element;
-    this.#set(keep(x, rect[0], rect[2], clientWidth), keep(y, rect[1], rect[3], clientHeight), scale);
+  zoomOut() {
+    this.#zoom(1 / ZOOM_STEP);
   }
-  /** Give a class to the named nodes, and take it from the others. @param {string} css @param {string[]} names */
-  mark(css, names) {
+  /**
+   * Pan, if need be, so that a node is in view.
+   * @param {string | undefined} name
+   */
+  panTo(name) {
+    const node = this.nodes.get(name ?? "");
+    if (!node) return;
+    const { x, y, scale } = this.#transform;
+    const [left, top, width, height] = node.rect.map((length) => length * scale);
+    this.#setTransform(
+      offsetThatReveals(x, left, width, this.element.clientWidth),
+      offsetThatReveals(y, top, height, this.element.clientHeight),
+      scale
+    );
+  }
+  /**
+   * Give a class to the named nodes, and take it from the others.
+   * @param {string} cssClass
+   * @param {string[]} names
+   */
+  mark(cssClass, names) {
     const wanted = new Set(names);
-    for (const node of this.all(".node")) node.classList.toggle(css, wanted.has(node.dataset.name ?? ""));
+    for (const node of this.all(".node")) node.classList.toggle(cssClass, wanted.has(node.dataset.name ?? ""));
   }
-  /** @param {string} selector @returns {NodeListOf<SVGElement>} */
+  /**
+   * @param {string} selector
+   * @returns {NodeListOf<SVGElement>}
+   */
   all(selector) {
     return this.layer.querySelectorAll(selector);
   }
-  /** In a partial picture, the inspector that opens on a click must not move what a second click would hit. */
   #onResize() {
-    const size = [this.element.clientWidth, this.element.clientHeight];
-    const isLarge = size.some((length, axis) => Math.abs(length - this.#size[axis]) > 300);
-    if ((!this.isPartial || isLarge || performance.now() - this.#shownAt < 200) && !this.#moved) this.#open();
-    else this.#set(this.view.x, this.view.y, this.view.scale);
-  }
-  /** Show the whole picture if that is at least `least` to scale, and else its focus. */
-  #open(least = READABLE) {
-    const { clientWidth: width, clientHeight: height } = this.element;
-    this.#size = [width, height];
-    if (!this.picture || !width) return;
-    const whole = Math.min((width - 2 * MARGIN) / this.picture.width, (height - 2 * MARGIN) / this.picture.height);
-    const scale = Math.min(Math.max(whole, least), 1.15);
-    const [x, y, w, tall] = this.nodes.get(this.picture.focus[0])?.rect ?? this.picture.nodes.map((node) => node.rect).sort((a, b) => a[1] - b[1])[0] ?? [0, 0, 0, 0];
-    const place = (room, size, centre) => size * scale <= room ? (room - size * scale) / 2 : Math.min(MARGIN, Math.max(room - size * scale - MARGIN, room / 2 - centre * scale));
-    this.#moved = least < READABLE;
-    this.#set(place(width, this.picture.width, x + w / 2), place(height, this.picture.height, y + tall / 2), scale);
-  }
-  /** @param {number} x @param {number} y @param {number} scale */
-  #set(x, y, scale) {
-    this.view = { x, y, scale };
-    this.layer.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
-    this.#minimap.frame(-x / scale, -y / scale, this.element.clientWidth / scale, this.element.clientHeight / scale);
-  }
-  /** @param {number} x @param {number} y */
-  #centre(x, y) {
-    const { view, element } = this;
-    this.#move(
-      1,
-      [0, 0],
-      [element.clientWidth / 2 - x * view.scale - view.x, element.clientHeight / 2 - y * view.scale - view.y]
-    );
-  }
-  /** Scale about a point of the pane, then shift; the twin does the same. */
-  #move(factor = 1, about = [0, 0], shift = [0, 0]) {
-    for (const canvas of [this, this.twin]) {
-      if (!canvas) continue;
-      const { x, y, scale } = canvas.view;
-      const by = Math.min(Math.max(scale * factor, 0.02), 4) / scale;
-      canvas.#moved = true;
-      canvas.#set(about[0] + (x - about[0]) * by + shift[0], about[1] + (y - about[1]) * by + shift[1], scale * by);
+    const widthChange = Math.abs(this.element.clientWidth - this.#openedSize.width);
+    const heightChange = Math.abs(this.element.clientHeight - this.#openedSize.height);
+    const isLargeChange = Math.max(widthChange, heightChange) > LARGE_RESIZE;
+    const isSettling = performance.now() - this.#openedAt < SETTLING_MILLISECONDS;
+    const mayBeDoubleClick = this.isPartial && !isLargeChange && !isSettling;
+    if (this.#userHasMoved || mayBeDoubleClick) {
+      const { x, y, scale } = this.#transform;
+      this.#setTransform(x, y, scale);
+    } else {
+      this.#open({ whole: false });
     }
   }
-  /** @param {import("./app.js").App} app */
-  #listen(app) {
-    const svg = this.#svg;
-    const dataAt = (event, key) => (
-      /** @type {any} */
-      event.target.closest(`[data-${key}]`)?.dataset[key]
+  /**
+   * Show the whole picture if that is readable or asked for, and else the part around its focus.
+   * @param {{whole: boolean}} options
+   */
+  #open({ whole }) {
+    const { picture } = this;
+    const width = this.element.clientWidth;
+    const height = this.element.clientHeight;
+    this.#openedSize = { width, height };
+    if (!picture || width === 0) return;
+    const fittingScale = Math.min((width - 2 * MARGIN) / picture.width, (height - 2 * MARGIN) / picture.height);
+    const scale = clamp(fittingScale, whole ? 0 : MIN_OPENING_SCALE, MAX_OPENING_SCALE);
+    const focus = this.#focusPoint(picture);
+    this.#userHasMoved = whole;
+    this.#setTransform(
+      openingOffset(width, picture.width * scale, focus.x * scale),
+      openingOffset(height, picture.height * scale, focus.y * scale),
+      scale
     );
-    let dragged = 0;
-    svg.onpointerdown = () => {
-      dragged = 0;
+  }
+  /**
+   * Return the centre of the node in focus, or else of the topmost node.
+   * @param {Picture} picture
+   */
+  #focusPoint(picture) {
+    const topOf = (node2) => node2.rect[1];
+    const [topmost] = picture.nodes.toSorted((a, b) => topOf(a) - topOf(b));
+    const node = this.nodes.get(picture.focus[0]) ?? topmost;
+    if (!node) return { x: 0, y: 0 };
+    const [left, top, width, height] = node.rect;
+    return { x: left + width / 2, y: top + height / 2 };
+  }
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} scale
+   */
+  #setTransform(x, y, scale) {
+    this.#transform = { x, y, scale };
+    this.layer.setAttribute("transform", `translate(${x},${y}) scale(${scale})`);
+    const width = this.element.clientWidth / scale;
+    const height = this.element.clientHeight / scale;
+    this.#minimap.showViewport({ x: -x / scale, y: -y / scale, width, height });
+  }
+  /**
+   * @param {number} pictureX
+   * @param {number} pictureY
+   */
+  #centreOn(pictureX, pictureY) {
+    const { x, y, scale } = this.#transform;
+    const paneX = x + pictureX * scale;
+    const paneY = y + pictureY * scale;
+    this.#pan(this.element.clientWidth / 2 - paneX, this.element.clientHeight / 2 - paneY);
+  }
+  /**
+   * @param {number} dx
+   * @param {number} dy
+   */
+  #pan(dx, dy) {
+    for (const canvas of this.#linked) {
+      const { x, y, scale } = canvas.#transform;
+      canvas.#userHasMoved = true;
+      canvas.#setTransform(x + dx, y + dy, scale);
+    }
+  }
+  /**
+   * Zoom about a point of the pane, which by default is its centre.
+   * @param {number} factor
+   */
+  #zoom(factor, pivotX = this.element.clientWidth / 2, pivotY = this.element.clientHeight / 2) {
+    for (const canvas of this.#linked) {
+      const { x, y, scale } = canvas.#transform;
+      const newScale = clamp(scale * factor, MIN_SCALE, MAX_SCALE);
+      const ratio = newScale / scale;
+      canvas.#userHasMoved = true;
+      canvas.#setTransform(pivotX + (x - pivotX) * ratio, pivotY + (y - pivotY) * ratio, newScale);
+    }
+  }
+  /** @param {App} app */
+  #listenToPointer(app) {
+    let distanceDragged = 0;
+    this.#svg.onpointerdown = () => {
+      distanceDragged = 0;
     };
-    svg.onpointermove = (event) => {
-      if (event.buttons !== 1) return;
-      dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-      if (dragged <= 4) return;
-      svg.setPointerCapture(event.pointerId);
-      this.#move(1, [0, 0], [event.movementX, event.movementY]);
+    this.#svg.onpointermove = (event) => {
+      if (!isPrimaryButtonDown(event)) return;
+      distanceDragged += Math.abs(event.movementX) + Math.abs(event.movementY);
+      if (distanceDragged <= MAX_CLICK_MOVEMENT) return;
+      this.#svg.setPointerCapture(event.pointerId);
+      this.#pan(event.movementX, event.movementY);
     };
-    svg.onclick = (event) => {
-      if (dragged > 4) return;
-      if (dataAt(event, "toggle")) app.toggle(dataAt(event, "toggle"));
-      else app.pick(dataAt(event, "name"), event.shiftKey || event.ctrlKey || event.metaKey);
+    this.#svg.onclick = (event) => {
+      if (distanceDragged > MAX_CLICK_MOVEMENT) return;
+      const toggled = closestData(event, "toggle");
+      const extend = event.shiftKey || event.ctrlKey || event.metaKey;
+      if (toggled) app.toggle(toggled);
+      else app.selectClicked(closestData(event, "name"), { extend });
     };
-    svg.ondblclick = (event) => dataAt(event, "name") && this.isPartial && app.isLive && app.refresh(dataAt(event, "name"));
-    svg.onwheel = (event) => {
-      const zooms = event.ctrlKey || event.metaKey;
-      if (!zooms && document.activeElement !== this.element) return;
-      event.preventDefault();
-      const { left, top } = svg.getBoundingClientRect();
-      if (zooms) this.#move(Math.exp(-event.deltaY / 300), [event.clientX - left, event.clientY - top]);
-      else this.#move(1, [0, 0], [-event.deltaX, -event.deltaY]);
+    this.#svg.ondblclick = (event) => {
+      const name = closestData(event, "name");
+      if (name && this.isPartial && app.isLive) app.refresh(name);
     };
   }
+  /**
+   * Until the picture is clicked, the wheel scrolls the notebook.
+   * @param {WheelEvent} event
+   */
+  #onWheel(event) {
+    if (event.ctrlKey || event.metaKey) {
+      event.preventDefault();
+      const { left, top } = this.#svg.getBoundingClientRect();
+      this.#zoom(Math.exp(-event.deltaY / WHEEL_PER_ZOOM), event.clientX - left, event.clientY - top);
+    } else if (document.activeElement === this.element) {
+      event.preventDefault();
+      this.#pan(-event.deltaX, -event.deltaY);
+    }
+  }
 };
+function clamp(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
+function openingOffset(paneLength, pictureLength, focus) {
+  if (pictureLength <= paneLength) return (paneLength - pictureLength) / 2;
+  return clamp(paneLength / 2 - focus, paneLength - pictureLength - MARGIN, MARGIN);
+}
+function offsetThatReveals(offset, nodeStart, nodeLength, paneLength) {
+  const isInView = offset + nodeStart >= 0 && offset + nodeStart + nodeLength <= paneLength;
+  return isInView ? offset : paneLength / 2 - (nodeStart + nodeLength / 2);
+}
+function closestData(event, key) {
+  const element = (
+    /** @type {Element} */
+    event.target.closest(`[data-${key}]`)
+  );
+  return element?.getAttribute(`data-${key}`) ?? void 0;
+}
 
 // widgets/panel.js
 var Panel = class {
-  /** @type {import("./canvas.js").Canvas[]} */
+  /** @type {Canvas[]} */
   canvases = [];
   element = h("div.gk-panel");
   tools = h("div.gk-toolbar");
   // beside the tabs
   mode = "";
+  // empty for the tab's default view
   showsNodeCard = true;
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     this.app = app;
   }
-  /** The canvases that can be seen. */
-  get inSight() {
+  get visibleCanvases() {
     return this.canvases.filter((canvas) => canvas.picture && canvas.element.offsetParent);
   }
-  /** @returns {import("./types.js").Look} */
-  look() {
+  /** @returns {ViewOptions} a new object, with the options that this panel's controls set */
+  viewOptions() {
     return this.mode ? { mode: this.mode } : {};
   }
   /** @param {string} mode */
   setMode(mode) {
-    this.mode = this.element.dataset.mode = mode;
+    this.mode = mode;
+    this.element.dataset.mode = mode;
     this.app.refresh();
   }
-  /** @param {import("./types.js").Listing} listing */
+  /**
+   * Return the steps to list.
+   * @param {Listing} listing
+   */
   steps(listing) {
     return listing.steps;
   }
-  /** @param {import("./types.js").Step} _step */
+  /**
+   * Whether a step is filtered out of the list.
+   * @param {Step} _step
+   */
   hides(_step) {
     return false;
   }
-  /** @param {import("./types.js").Step[]} _steps @param {number} step @returns {Promise<import("./types.js").View>} */
+  /**
+   * Fetch what `show` needs.
+   * @param {Step[]} _steps
+   * @param {number} step
+   * @returns {Promise<View>}
+   */
   load(_steps, step) {
     return this.app.view(step);
   }
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} _steps @param {number} _step */
+  /**
+   * @param {View} view
+   * @param {Step[]} _steps
+   * @param {number} _step
+   */
   show(view, _steps, _step) {
     for (const [index, picture] of view.pictures.entries()) this.canvases[index].show(picture);
   }
-  /** For the inspector. @param {import("./types.js").Step} _step @param {string[]} _selection @returns {import("./dom.js").Child[]} */
+  /**
+   * Return the inspector's cards. It is also called whenever the selection changes.
+   * @param {Step} _step
+   * @param {string[]} _selection
+   * @returns {Child[]}
+   */
   cards(_step, _selection) {
     return [];
   }
-  /** Keys of its own. @returns {Record<string, () => void>} */
+  /** @returns {Record<string, () => void>} the actions of this panel's own keys */
   keys() {
     return {};
   }
 };
 
 // widgets/inlining.js
+var OVERRIDES = ["by the rules", "force", "forbid"];
 var InliningPanel = class extends Panel {
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     super(app);
     this.canvases = [new Canvas(app)];
@@ -598,204 +760,305 @@ var InliningPanel = class extends Panel {
       h("span", {}, h("i.subject"), "the call site"),
       h("span", {}, h("b.added", {}, "+"), "brought in by the step before")
     );
-    fill(
-      this.tools,
-      segments({ "": "Call site", calls: "Call graph" }, (mode) => this.setMode(mode))
-    );
+    const modes = segmentedControl({ "": "Call site", calls: "Call graph" }, (mode) => this.setMode(mode));
+    fill(this.tools, modes);
     fill(this.element, this.canvases[0].element, legend);
   }
-  /** @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   load(steps, step) {
     const view = this.app.view(step);
     if (step + 1 < steps.length) this.app.view(step + 1).catch(() => {
     });
     return view;
   }
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
     super.show(view, steps, step);
-    this.canvases[0].mark("subject", this.mode ? view.pictures[0].focus : steps[step].subjects?.slice(0, 1) ?? []);
+    const callSite = steps[step].subjects?.slice(0, 1) ?? [];
+    this.canvases[0].mark("subject", this.mode === "calls" ? view.pictures[0].focus : callSite);
   }
-  /** @param {import("./types.js").Step} step */
-  cards({ subjects, override, checks, heading }) {
-    const choose = (choice) => this.app.act("override", subjects?.[0], choice);
-    const choices = this.app.isLive && override && picker("This call site", ["by the rules", "force", "forbid"], override, choose);
-    return [
-      choices ? h("label.gk-card.gk-override", {}, "This call site", choices) : null,
-      checks?.length ? h("section.gk-card", {}, h("h3", {}, heading), ...checkList(checks)) : null
-    ];
+  /** @param {Step} step */
+  cards({ subjects = [], override, checks, heading }) {
+    const cards = [];
+    if (override && this.app.isLive) {
+      const [callSite] = subjects;
+      const choices = dropdown(
+        "This call site",
+        OVERRIDES,
+        override,
+        (choice) => this.app.act("override", callSite, choice)
+      );
+      cards.push(h("label.gk-card.gk-override", {}, "This call site", choices));
+    }
+    if (checks?.length) cards.push(h("section.gk-card", {}, h("h3", {}, heading), ...checkList(checks)));
+    return cards;
   }
 };
 
 // widgets/kernels.js
+var RESOURCES_DELAY_MILLISECONDS = 300;
 var KernelsPanel = class extends Panel {
   showsNodeCard = false;
   // the source needs the room
   #code = h("div.gk-code");
   #origin = h("div.gk-legend.gk-origin");
-  /** @type {[HTMLElement, string][]} each line, and the op that it comes from */
-  #lines = [];
+  /** @type {{element: HTMLElement, op: string}[]} the lines of source that come from an op */
+  #opLines = [];
   #step = 0;
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     super(app);
     this.canvases = [new Canvas(app)];
-    const save = () => app.attempt(async () => download(await app.client.ask("script", this.#step)));
-    fill(this.tools, app.isLive && button("Save as a CuPy script", save));
+    if (app.isLive) this.tools.append(button("Save as a CuPy script", () => download(app, "script", this.#step)));
     fill(this.element, h("div.gk-panes.gk-kernel", {}, this.canvases[0].element, this.#code), this.#origin);
   }
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
     super.show(view, steps, step);
-    [this.#lines, this.#step] = [[], step];
+    this.#step = step;
+    this.#opLines = [];
     const launches = view.launches;
-    fill(this.#code, ...launches.map((launch) => this.#section(launch)));
+    fill(this.#code, ...launches.map((launch) => this.#launchSection(launch)));
     this.#code.scrollTop = 0;
-    const places = this.#code.querySelectorAll(".gk-resources");
-    if (!this.app.isLive || !places.length) return;
-    setTimeout(async () => {
-      const figures = places[0].isConnected ? await this.app.client.get("resources", step).catch(() => []) : [];
-      for (const [index, text] of figures.entries()) fill(places[index], ` \xB7 ${text}`);
-    }, 300);
+    const slots = this.#code.querySelectorAll(".gk-resources");
+    if (this.app.isLive && slots.length > 0) {
+      setTimeout(() => this.#showResources(step, slots), RESOURCES_DELAY_MILLISECONDS);
+    }
+  }
+  /**
+   * This tab has no cards. It marks the selected op's lines, and shows where the op was written.
+   * @param {Step} _step
+   * @param {string[]} selection
+   */
+  cards(_step, selection) {
+    const { nodes } = this.canvases[0];
+    const names = selection.map((name) => nodes.get(name)?.local_name ?? name);
+    for (const { element, op } of this.#opLines) element.classList.toggle("selected", names.includes(op));
+    const firstSelected = this.#opLines.find(({ op }) => names.includes(op));
+    if (firstSelected) scrollIntoView(this.#code, firstSelected.element);
+    const node = nodes.get(selection[0]);
+    if (node) fill(this.#origin, h("b.gk-name", {}, node.title), sourceLine(node.source));
+    else fill(this.#origin, "Click an op to mark its lines, or a line to find its op.");
+    return [];
+  }
+  /**
+   * @param {number} step
+   * @param {HTMLElement[]} slots one for each generated launch
+   */
+  async #showResources(step, slots) {
+    if (!slots[0].isConnected) return;
+    const descriptions = await this.app.client.get("resources", step).catch(() => []);
+    for (const [index, description] of descriptions.entries()) fill(slots[index], ` \xB7 ${description}`);
   }
   /** @param {Launch} launch */
-  #section({ heading, words, lines }) {
-    const rows = lines.map(([html, op]) => {
-      const row = h(`div.gk-line.${op && "traced"}`, { innerHTML: html, onclick: () => op && this.app.select([op]) });
-      this.#lines.push([row, op]);
-      return row;
-    });
-    const start = lines.findIndex(([html]) => html.includes("__global__"));
-    const split = lines.slice(0, Math.max(start, 0)).findLastIndex(([html]) => !html) + 1;
-    const helpers = split > 0 && h("details", {}, h("summary", {}, `${split} lines of helpers`), ...rows.slice(0, split));
-    const title = h("h4", {}, heading, lines.length > 0 && h("span.gk-resources"), h("small", {}, words));
-    return h("section", {}, title, h("div.gk-listing", {}, helpers, ...rows.slice(split)));
+  #launchSection({ heading, description, lines, helper_lines: helperCount }) {
+    const rows = lines.map(([html, op]) => this.#sourceRow(html, op));
+    const listing = h("div.gk-listing");
+    if (helperCount > 0) {
+      const summary = h("summary", {}, `${helperCount} lines of helpers`);
+      listing.append(h("details", {}, summary, ...rows.slice(0, helperCount)));
+    }
+    listing.append(...rows.slice(helperCount));
+    const resourcesSlot = lines.length > 0 && h("span.gk-resources");
+    return h("section", {}, h("h4", {}, heading, resourcesSlot, h("small", {}, description)), listing);
   }
-  /** @param {import("./types.js").Step} _step @param {string[]} selection */
-  cards(_step, selection) {
-    const ops = selection.map(
-      (name) => this.#lines.some(([, op]) => op === name) ? name : name.replace(/^[^/]*\//, "")
-    );
-    const marked = this.#lines.filter(([row, op]) => row.classList.toggle("selected", ops.includes(op)));
-    if (marked.length) reveal(this.#code, marked[0][0]);
-    const node = this.canvases[0].nodes.get(selection[0]);
-    fill(
-      this.#origin,
-      node ? h("b.gk-name", {}, node.title) : "Click an op to mark its lines, or a line to find its op.",
-      sourceLine(node?.source)
-    );
-    return [];
+  /**
+   * @param {string} html in which Pygments has escaped the source
+   * @param {string} op empty if the line comes from no op
+   */
+  #sourceRow(html, op) {
+    const element = h("div.gk-line", { innerHTML: html });
+    if (op) {
+      element.classList.add("traced");
+      element.onclick = () => this.app.select([op]);
+      this.#opLines.push({ element, op });
+    }
+    return element;
   }
 };
 
+// widgets/keys.js
+var STEP_KEYS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, Home: -Infinity, End: Infinity };
+function handleKey(app, event) {
+  const isTyping = (
+    /** @type {Element} */
+    event.target.matches("select, input:not([type=checkbox])")
+  );
+  const isUndoOrRedo = event.key.toLowerCase() === "z";
+  const isBrowserShortcut = event.altKey || (event.ctrlKey || event.metaKey) && !isUndoOrRedo;
+  if (isTyping || isBrowserShortcut) return;
+  const actions = keyActions(app, event);
+  if (!Object.hasOwn(actions, event.key)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  app.takeFocus();
+  actions[event.key]();
+}
+function keyActions(app, event) {
+  const [canvas] = app.panel.visibleCanvases;
+  const { help } = app.header;
+  const actions = {
+    Escape() {
+      if (help.open) help.open = false;
+      else app.select([]);
+    },
+    f: () => canvas?.fit(),
+    "+": () => canvas?.zoomIn(),
+    "-": () => canvas?.zoomOut(),
+    "/": () => app.search.input.focus(),
+    "?": () => help.toggleAttribute("open"),
+    z: () => app.act(event.shiftKey ? "redo" : "undo"),
+    Z: () => app.act("redo"),
+    ...app.panel.keys()
+  };
+  for (const [index, tab] of app.overview.tabs.entries()) {
+    actions[index + 1] = () => app.setTab(tab);
+  }
+  if (app.tab !== "timing") {
+    for (const [key, distance] of Object.entries(STEP_KEYS)) {
+      actions[key] = () => app.stepper.move(distance);
+    }
+  }
+  return actions;
+}
+
 // widgets/passes.js
 var MARK_SIGNS = { added: "+", removed: "\u2212", changed: "~" };
-var LINE_KINDS = { "+": "added", "-": "removed", "@": "gap" };
+var DIFF_CLASSES = { "+": "added", "-": "removed", "@": "gap" };
+var FIRST_LINE_OF_A_CHANGE = ":is(.added, .removed):not(:is(.added, .removed) + *)";
+var SOURCE_PROGRAM = -1;
 var PassesPanel = class extends Panel {
   #hidesUnchanged = false;
   #showsLog = false;
   /** @type {string[]} */
-  #changes = [];
+  #changedNodes = [];
+  /** @type {Step[]} */
+  #steps = [];
   #against = h("select", { ariaLabel: "Compare with", onchange: () => this.app.refresh() });
   #diff = h("div.gk-code.gk-diff");
   #counts = h("span.gk-counts");
-  #onward = h("span");
-  /** @type {import("./types.js").Step[]} */
-  #listed = [];
-  /** @param {import("./app.js").App} app */
+  #goOnSlot = h("span");
+  /** @param {App} app */
   constructor(app) {
     super(app);
-    const [before, after] = [new Canvas(app), new Canvas(app)];
-    [before.twin, after.twin, this.canvases] = [after, before, [before, after]];
+    this.canvases = Canvas.linkedPair(app);
     fill(
       this.tools,
-      this.#onward,
-      app.isLive && h("label.gk-switch", {}, "against", this.#against),
-      button("Next change", () => this.#nextChange()),
-      segments({ "": "Graph", text: "Text" }, (mode) => this.setMode(mode))
+      this.#goOnSlot,
+      app.isLive && labelled("against", this.#against),
+      button("Next change", () => this.#goToNextChange()),
+      segmentedControl({ "": "Graph", text: "Text" }, (mode) => this.setMode(mode))
     );
-    const legend = h(
-      "div.gk-legend",
-      {},
-      this.#counts,
-      checkbox("hide unchanged passes", (on) => {
-        this.#hidesUnchanged = on;
-        app.refresh(app.around);
-        app.attempt(() => this.#survey());
-      }),
-      checkbox("list the decisions", (on) => {
-        this.#showsLog = on;
-        app.inspect();
-      })
-    );
-    fill(this.element, h("div.gk-panes", {}, before.element, after.element), this.#diff, legend);
+    const hideUnchanged = checkbox("hide unchanged passes", (checked) => {
+      this.#hidesUnchanged = checked;
+      app.refresh(app.around);
+      app.attempt(() => this.#surveyFiles());
+    });
+    const showLog = checkbox("list the decisions", (checked) => {
+      this.#showsLog = checked;
+      app.inspect();
+    });
+    const panes = h("div.gk-panes", {}, ...this.canvases.map((canvas) => canvas.element));
+    fill(this.element, panes, this.#diff, h("div.gk-legend", {}, this.#counts, hideUnchanged, showLog));
   }
-  look() {
-    return { ...super.look(), ...this.#against.value ? { against: Number(this.#against.value) } : {} };
+  viewOptions() {
+    const options = super.viewOptions();
+    if (this.#against.value !== "") options.against = Number(this.#against.value);
+    return options;
   }
-  /** @param {import("./types.js").Listing} listing */
+  /** @param {Listing} listing */
   steps({ steps }) {
-    if (steps !== this.#listed) {
-      const passes = steps.map((step, index) => h("option", { value: index }, `after ${index + 1}. ${step.label}`));
+    if (steps !== this.#steps) {
+      this.#steps = steps;
       fill(
         this.#against,
         h("option", { value: "" }, "the pass before"),
-        h("option", { value: -1 }, "the start"),
-        ...passes
+        h("option", { value: SOURCE_PROGRAM }, "the start"),
+        ...steps.map((step, index) => h("option", { value: index }, `after ${index + 1}. ${step.label}`))
       );
     }
-    this.#listed = steps;
     return steps;
   }
-  /** @param {import("./types.js").Step} step */
+  /** @param {Step} step */
   hides(step) {
-    return this.#hidesUnchanged && Boolean(step.dim);
+    return this.#hidesUnchanged && step.dim === true;
   }
-  /** @param {import("./types.js").View} view @param {import("./types.js").Step[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
     super.show(view, steps, step);
-    const lines = view.diff ?? [];
-    fill(this.#diff, ...lines.map((line) => h(`div.gk-line.${LINE_KINDS[line[0]] ?? ""}`, {}, line)));
-    this.#changes = (view.changes ?? []).filter(
-      (name) => this.app.isLive || this.canvases.some((canvas) => canvas.nodes.has(name))
-    );
-    const marks = Object.entries(MARK_SIGNS).map(
-      ([mark2, sign]) => h("span", {}, h(`b.${mark2}`, {}, sign), `${view.counts?.[mark2] ?? 0} ${mark2}`)
-    );
-    fill(this.#counts, ...view.counts ? marks : []);
+    const { app } = this;
+    const { diff = [], changes = [], counts } = view;
+    fill(this.#diff, ...diff.map(diffLine));
+    fill(this.#counts, ...markCounts(counts));
+    const isDrawn = (name) => this.canvases.some((canvas) => canvas.nodes.has(name));
+    this.#changedNodes = app.isLive ? changes : changes.filter(isDrawn);
     const { file, mark } = steps[step];
-    const canGoOn = this.app.isLive && file !== void 0 && !mark;
-    fill(this.#onward, canGoOn && button("Go on from here", () => this.app.act("graph", file)));
+    const isCompiledFile = mark === "end";
+    const canGoOn = app.isLive && file !== void 0 && !isCompiledFile;
+    fill(this.#goOnSlot, canGoOn && button("Go on from here", () => app.act("graph", file)));
   }
-  /** @param {import("./types.js").Step} step */
-  cards(step) {
-    return this.#showsLog ? [logCard(step.log?.length ? step.log : ["This pass recorded no decision."])] : [];
+  /** @param {Step} step */
+  cards({ log = [] }) {
+    if (!this.#showsLog) return [];
+    return [logCard(log.length > 0 ? log : ["This pass recorded no decision."])];
   }
   keys() {
-    return { n: () => this.#nextChange() };
+    return { n: () => this.#goToNextChange() };
   }
   /** Read the files of a large dump folder one by one, for as long as unchanged passes are to be hidden. */
-  async #survey() {
-    const steps = this.#listed;
+  async #surveyFiles() {
+    const { app } = this;
+    const steps = this.#steps;
     for (const [index, step] of steps.entries()) {
-      if (!this.app.isLive || !this.#hidesUnchanged || steps !== this.#listed) return;
-      if (step.dim !== void 0) continue;
-      Object.assign(step, await this.app.client.get("survey", index));
-      if (this.app.panel === this) await this.app.refresh(this.app.around);
+      if (!app.isLive || !this.#hidesUnchanged || steps !== this.#steps) return;
+      const isSurveyed = step.dim !== void 0;
+      if (isSurveyed) continue;
+      Object.assign(step, await app.client.get("survey", index));
+      if (app.panel === this) await app.refresh(app.around);
     }
   }
-  #nextChange() {
-    if (this.mode) {
-      const starts = [...this.#diff.querySelectorAll(":is(.added, .removed):not(:is(.added, .removed) + *)")];
-      const next = starts[(starts.findIndex((line) => line.classList.contains("selected")) + 1) % starts.length];
-      for (const line of starts) line.classList.toggle("selected", line === next);
-      if (next) reveal(this.#diff, next);
-    } else if (this.#changes.length) {
-      const at = this.#changes.indexOf(this.app.selection[0]);
-      this.app.goTo(this.#changes[(at + 1) % this.#changes.length]);
+  #goToNextChange() {
+    if (this.mode === "text") {
+      const lines = [...this.#diff.querySelectorAll(FIRST_LINE_OF_A_CHANGE)];
+      const next = itemAfter(lines, this.#diff.querySelector(".selected"));
+      for (const line of lines) line.classList.toggle("selected", line === next);
+      if (next) scrollIntoView(this.#diff, next);
+    } else {
+      const next = itemAfter(this.#changedNodes, this.app.selection[0]);
+      if (next !== void 0) this.app.goTo(next);
     }
   }
 };
+function itemAfter(items, current) {
+  return items[items.indexOf(current) + 1] ?? items[0];
+}
+function diffLine(line) {
+  const element = h("div.gk-line", {}, line);
+  const cssClass = DIFF_CLASSES[line[0]];
+  if (cssClass) element.classList.add(cssClass);
+  return element;
+}
+function markCounts(counts) {
+  if (!counts) return [];
+  return Object.entries(MARK_SIGNS).map(
+    ([mark, sign2]) => h("span", {}, h(`b.${mark}`, {}, sign2), `${counts[mark] ?? 0} ${mark}`)
+  );
+}
 
 // widgets/search.js
 var Search = class {
@@ -807,335 +1070,545 @@ var Search = class {
   });
   #count = h("span.gk-found", { ariaLive: "polite" });
   element = h("span.gk-search", {}, this.input, this.#count);
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     this.app = app;
     this.input.oninput = () => this.mark();
     this.input.onkeydown = (event) => {
-      if (event.key === "Enter") app.attempt(() => this.#next(event.shiftKey ? -1 : 1));
+      if (event.key === "Enter") app.attempt(() => this.#goToNextMatch({ backwards: event.shiftKey }));
     };
   }
-  /** @returns {string[]} */
-  get #terms() {
-    return this.input.value.toLowerCase().replaceAll(", ", ",").split(" ").filter(Boolean);
-  }
-  /** Mark the matches that are drawn. */
+  /** Mark and count the matches that are drawn, and return their names. */
   mark() {
-    const terms = this.#terms;
-    const canvases = this.app.panel.inSight;
-    const nodes = terms.length ? canvases.flatMap((canvas) => [...canvas.nodes.values()]) : [];
-    const found = [
-      ...new Set(
-        nodes.filter(({ words }) => terms.every((term) => words.toLowerCase().includes(term))).map(({ name }) => name)
-      )
-    ];
-    for (const canvas of canvases) canvas.mark("found", found);
-    fill(
-      this.#count,
-      terms.length > 0 && `${found.length}${canvases.some((canvas) => canvas.isPartial) ? " here" : ""}`
-    );
-    return found;
+    const canvases = this.app.panel.visibleCanvases;
+    const matches = this.#drawnMatches();
+    for (const canvas of canvases) canvas.mark("found", matches);
+    const mayBeMore = canvases.some((canvas) => canvas.isPartial);
+    if (this.#terms.length === 0) this.#count.textContent = "";
+    else this.#count.textContent = mayBeMore ? `${matches.length} here` : `${matches.length}`;
+    return matches;
   }
-  /** @param {number} way */
-  async #next(way) {
+  /** @returns {string[]} the query's words, in which a shape such as "[8, 16]" is one */
+  get #terms() {
+    const query = this.input.value.toLowerCase().replaceAll(", ", ",");
+    return query.split(" ").filter((term) => term !== "");
+  }
+  /** @returns {string[]} */
+  #drawnMatches() {
+    const terms = this.#terms;
+    if (terms.length === 0) return [];
+    const names = /* @__PURE__ */ new Set();
+    for (const canvas of this.app.panel.visibleCanvases) {
+      for (const node of canvas.nodes.values()) {
+        const text = node.words.toLowerCase();
+        if (terms.every((term) => text.includes(term))) names.add(node.name);
+      }
+    }
+    return [...names];
+  }
+  /** @param {{backwards: boolean}} options */
+  async #goToNextMatch({ backwards }) {
     const { app } = this;
-    const drawn = this.mark();
-    const asks = app.isLive && app.tab !== "timing" && this.#terms.length && !app.panel.mode;
-    const found = asks ? await app.client.get("search", app.tab, app.tab === "split" ? 0 : app.step, app.panel.look(), this.#terms) : drawn;
-    if (!found.length) return;
-    const from = found.indexOf(app.selection[0]);
-    const at = from < 0 ? way < 0 ? found.length - 1 : 0 : (from + way + found.length) % found.length;
-    await app.goTo(found[at]);
-    fill(this.#count, `${at + 1}/${found.length}`);
+    let matches = this.mark();
+    const canSearchWholeGraph = app.isLive && app.tab !== "timing" && app.panel.mode === "";
+    if (canSearchWholeGraph && this.#terms.length > 0) {
+      const step = app.tab === "split" ? 0 : app.step;
+      matches = await app.client.get("search", app.tab, step, app.panel.viewOptions(), this.#terms);
+    }
+    if (matches.length === 0) return;
+    const current = matches.indexOf(app.selection[0]);
+    const last = matches.length - 1;
+    const previous = current > 0 ? current - 1 : last;
+    const next = current < last ? current + 1 : 0;
+    const index = backwards ? previous : next;
+    await app.goTo(matches[index]);
+    this.#count.textContent = `${index + 1}/${matches.length}`;
   }
 };
 
 // widgets/areas.js
 var AREA_COLOURS = 7;
-var areaColour = (index) => `var(--gk-area-${index % AREA_COLOURS})`;
-function byOp(groups) {
-  return new Map(groups.flatMap((group) => group.ops.map((op) => [op, group])));
+var LABEL_HEIGHT = 18;
+var LABEL_BASELINE = 13;
+var LABEL_CHAR_WIDTH = 7;
+var LABEL_PADDING = 4;
+var LABEL_OFFSET = { x: 3, y: -11 };
+function areaColour(index) {
+  return `var(--gk-area-${index % AREA_COLOURS})`;
+}
+function areasByOp(areas) {
+  const areaOf = /* @__PURE__ */ new Map();
+  for (const area of areas) {
+    for (const op of area.ops) areaOf.set(op, area);
+  }
+  return areaOf;
 }
 function replayAreas(ops, steps) {
-  const groups = byOp(ops.map((op) => ({ ops: [op], copies: [] })));
+  const areaOf = areasByOp(ops.map((op) => ({ ops: [op], copies: [] })));
+  const find = (op) => (
+    /** @type {Area} */
+    areaOf.get(op)
+  );
+  function merge(target, source) {
+    if (source === target) return;
+    for (const op of source.ops) areaOf.set(op, target);
+    target.ops.push(...source.ops);
+    target.copies.push(...source.copies);
+  }
+  function detach(op) {
+    const area = find(op);
+    area.ops = area.ops.filter((other) => other !== op);
+    areaOf.set(op, { ops: [op], copies: [] });
+  }
   for (const [action, names] of steps.flatMap((step) => step.changes ?? [])) {
-    const first = (
-      /** @type {Group} */
-      groups.get(names[0])
-    );
-    if (action === "copy") first.copies.push(...names.slice(1));
-    for (const name of names) {
-      const group = (
-        /** @type {Group} */
-        groups.get(name)
-      );
-      if (action === "merge" && group !== first) {
-        for (const op of group.ops) groups.set(op, first);
-        first.ops.push(...group.ops);
-        first.copies.push(...group.copies);
-      } else if (action === "detach") {
-        group.ops = group.ops.filter((op) => op !== name);
-        groups.set(name, { ops: [name], copies: [] });
-      }
+    const [first, ...rest] = names;
+    if (action === "copy") {
+      find(first).copies.push(...rest);
+    } else if (action === "merge") {
+      for (const op of rest) merge(find(first), find(op));
+    } else if (action === "detach") {
+      for (const op of names) detach(op);
     }
   }
-  return groups;
+  return areaOf;
 }
-function paintAreas(canvas, groups, dress) {
+function paintAreas(canvas, areaOf, styleOf) {
+  paintRegions(canvas, areaOf, styleOf);
+  markEdges(canvas, areaOf);
+  labelAreas(canvas, areaOf, styleOf);
+}
+function paintRegions(canvas, areaOf, styleOf) {
   for (const region of canvas.all(".region")) {
     const { op, from = "", to = "" } = region.dataset;
-    const group = op !== void 0 || groups.get(from) === groups.get(to) ? groups.get(op ?? from) : void 0;
-    region.classList.toggle("shown", Boolean(group));
-    if (group) region.style.setProperty("--area", dress(group).colour);
+    const area = areaOf.get(op ?? from);
+    const isShown = area !== void 0 && (op !== void 0 || area === areaOf.get(to));
+    region.classList.toggle("shown", isShown);
+    if (isShown) region.style.setProperty("--area", styleOf(area).colour);
   }
-  const joinedTo = /* @__PURE__ */ new Map();
-  const piece = (op) => joinedTo.has(op) ? piece(joinedTo.get(op) ?? "") : op;
+}
+function markEdges(canvas, areaOf) {
   for (const edge of canvas.all(".edge")) {
     const { from = "", to = "" } = edge.dataset;
-    const [source, target] = [groups.get(from), groups.get(to)];
-    const copied = Boolean(source !== target && target?.copies.includes(from));
-    edge.classList.toggle("copied", copied);
-    const weight = (
+    const source = areaOf.get(from);
+    const target = areaOf.get(to);
+    const crossesAreas = source !== void 0 && target !== void 0 && source !== target;
+    const isRecomputed = crossesAreas && target.copies.includes(from);
+    edge.classList.toggle("copied", isRecomputed);
+    edge.classList.toggle("cut", crossesAreas && !isRecomputed);
+    const label = (
       /** @type {SVGElement | null} */
       edge.querySelector(".weight")
     );
-    if (weight) {
-      weight.dataset.bytes ??= weight.textContent ?? "";
-      weight.textContent = copied ? "recomputed" : weight.dataset.bytes;
+    if (label) {
+      label.dataset.bytes ??= label.textContent ?? "";
+      label.textContent = isRecomputed ? "recomputed" : label.dataset.bytes;
     }
-    edge.classList.toggle("cut", Boolean(source && target && source !== target && !copied));
-    if (source && source === target && piece(from) !== piece(to)) joinedTo.set(piece(to), piece(from));
   }
-  for (const old of canvas.all(".area-number")) old.remove();
-  const labelled = /* @__PURE__ */ new Set();
-  for (const { name, rect } of canvas.nodes.values()) {
-    const group = groups.get(name);
-    const { colour = "", label = "" } = group ? dress(group) : {};
-    if (!label || labelled.has(piece(name))) continue;
-    labelled.add(piece(name));
-    const width = Math.max(18, 7 * label.length + 8);
-    const place = {
-      class: "area-number",
-      transform: `translate(${rect[0] + 3},${rect[1] - 11})`,
-      style: `--area:${colour}`
-    };
-    canvas.layer.append(
-      s("g", place, s("rect", { x: -width, width, height: 18, rx: 9 }), s("text", { x: -width / 2, y: 13 }, label))
-    );
+}
+function labelAreas(canvas, areaOf, styleOf) {
+  for (const oldLabel of canvas.all(".area-number")) oldLabel.remove();
+  const componentOf = connectedComponents(canvas, areaOf);
+  const labelled2 = /* @__PURE__ */ new Set();
+  for (const node of canvas.nodes.values()) {
+    const area = areaOf.get(node.name);
+    const component = componentOf(node.name);
+    if (!area || labelled2.has(component)) continue;
+    labelled2.add(component);
+    const style = styleOf(area);
+    if (style.label) canvas.layer.append(areaLabel(node.rect, style));
   }
+}
+function connectedComponents(canvas, areaOf) {
+  const parents = /* @__PURE__ */ new Map();
+  function rootOf(op) {
+    let root = op;
+    while (parents.has(root)) root = parents.get(root);
+    return root;
+  }
+  for (const edge of canvas.all(".edge")) {
+    const { from = "", to = "" } = edge.dataset;
+    const isWithinArea = areaOf.has(from) && areaOf.get(from) === areaOf.get(to);
+    if (isWithinArea && rootOf(from) !== rootOf(to)) parents.set(rootOf(to), rootOf(from));
+  }
+  return rootOf;
+}
+function areaLabel([x, y], { colour, label }) {
+  const width = Math.max(LABEL_HEIGHT, LABEL_CHAR_WIDTH * label.length + 2 * LABEL_PADDING);
+  const transform = `translate(${x + LABEL_OFFSET.x},${y + LABEL_OFFSET.y})`;
+  return svg(
+    "g",
+    { class: "area-number", transform, style: `--area:${colour}` },
+    svg("rect", { x: -width, width, height: LABEL_HEIGHT, rx: LABEL_HEIGHT / 2 }),
+    svg("text", { x: -width / 2, y: LABEL_BASELINE }, label)
+  );
 }
 
 // widgets/editing.js
-function opCard(app, op, area, isReduction) {
-  const stitch = (kind) => app.act("edit", "set_stitch", op, kind === "none" ? null : kind);
-  const modes = picker("Mode", ["composite", "basic"], area.mode, (mode) => app.act("edit", "set_mode", op, mode));
+function opActions(app, op, area, { isReduction }) {
+  const modes = dropdown("Mode", ["composite", "basic"], area.mode, (mode) => app.act("edit", "set_mode", op, mode));
+  const stitches = dropdown(
+    "Stitch",
+    ["none", "common", "atomic"],
+    area.stitch[op] ?? "none",
+    (kind) => app.act("edit", "set_stitch", op, kind === "none" ? null : kind)
+  );
   return h(
     "div.gk-actions",
     {},
     button("Cut here", () => app.act("edit", "cut", op)),
     button("Move out", () => app.act("edit", "move", op)),
-    h("label.gk-switch", {}, "mode", modes),
-    isReduction && h(
-      "label.gk-switch",
-      {},
-      "stitch",
-      picker("Stitch", ["none", "common", "atomic"], area.stitch[op] ?? "none", stitch)
-    ),
+    labelled("mode", modes),
+    isReduction && labelled("stitch", stitches),
     h("p.gk-hint", {}, "Shift-click another op to ask why the two are apart, and to merge them.")
   );
 }
-function whyNotCard(app, a, b) {
-  function told({ reason, outlook, checks, path, legal, larger, editable }) {
-    const [producer, consumer] = path[0] === b ? [b, a] : [a, b];
-    const actions = h(
-      "div.gk-actions",
-      {},
-      button("Merge", () => app.act("edit", "merge", a, b), legal ? "gk-primary" : "gk-button"),
-      larger.length > 0 && button(`Merge all ${larger.length} areas`, () => app.act("edit", "merge", ...larger), "gk-primary"),
-      button(`Move ${a} to ${b}`, () => app.act("edit", "move", a, b)),
-      button(`Recompute ${producer} in ${consumer}`, () => app.act("edit", "recompute", producer, consumer))
-    );
-    return [
-      h("p", {}, reason),
-      outlook && h("p.gk-outlook", {}, outlook),
-      outlook && editable && app.isLive && actions,
-      ...checkList(checks)
-    ];
+function whyNotCard(app, first, second) {
+  function explanation(answer) {
+    const parts = [h("p", {}, answer.reason)];
+    if (answer.outlook) {
+      parts.push(h("p.gk-outlook", {}, answer.outlook));
+      if (answer.editable && app.isLive) parts.push(pairActions(app, first, second, answer));
+    }
+    return [...parts, ...checkList(answer.checks)];
   }
+  const body = placeholder(app.client.get("why_not", first, second).then(explanation));
+  return h("section.gk-card.gk-why", {}, h("h3", {}, `Why not ${first} with ${second}?`), body);
+}
+function pairActions(app, first, second, { path, legal, larger }) {
+  const secondIsProducer = path[0] === second;
+  const producer = secondIsProducer ? second : first;
+  const consumer = secondIsProducer ? first : second;
+  const mergeAll = () => app.act("edit", "merge", ...larger);
   return h(
-    "section.gk-card.gk-why",
+    "div.gk-actions",
     {},
-    h("h3", {}, `Why not ${a} with ${b}?`),
-    later(app.client.get("why_not", a, b).then(told))
+    button("Merge", () => app.act("edit", "merge", first, second), { primary: legal }),
+    larger.length > 0 && button(`Merge all ${larger.length} areas`, mergeAll, { primary: true }),
+    button(`Move ${first} to ${second}`, () => app.act("edit", "move", first, second)),
+    button(`Recompute ${producer} in ${consumer}`, () => app.act("edit", "recompute", producer, consumer))
   );
 }
 function decisionCard(app, { heading, checks, reversal, sentence }, index) {
-  const label = reversal === "force" ? "Force it, and replay the rest" : "Veto it, and replay the rest";
-  const reverse = app.isLive && Boolean(reversal) && h(
-    "div.gk-actions",
-    {},
-    button(label, () => app.act("reverse", index, reversal))
-  );
-  const body = checks ? checkList(checks) : [later(app.client.get("checks", index).then(checkList))];
-  return h(
-    "section.gk-card",
-    {},
-    h("h3", {}, heading),
-    reverse,
-    checks?.length === 0 && h("p.gk-hint", {}, sentence),
-    ...body
-  );
+  const card = h("section.gk-card", {}, h("h3", {}, heading));
+  if (reversal && app.isLive) {
+    const label = reversal === "force" ? "Force it, and replay the rest" : "Veto it, and replay the rest";
+    const reverse = button(label, () => app.act("reverse", index, reversal));
+    card.append(h("div.gk-actions", {}, reverse));
+  }
+  if (!checks) card.append(placeholder(app.client.get("checks", index).then(checkList)));
+  else if (checks.length === 0) card.append(h("p.gk-hint", {}, sentence));
+  else card.append(...checkList(checks));
+  return card;
 }
 
 // widgets/split.js
-var MAX_CARDS = 60;
+var MAX_AREA_CARDS = 60;
 var SplitPanel = class extends Panel {
-  /** @type {Map<string, number>} each op's area in the finished plan */
-  #home = /* @__PURE__ */ new Map();
-  /** @type {import("./types.js").Overview["plan"] | null} the one that is drawn */
+  /** @type {PlanInfo | null} the one that is drawn */
   #plan = null;
-  /** @type {{view: import("./types.js").View, planned: number} | null} */
-  #last = null;
+  /** @type {Map<string, number>} the index of each op's area in the finished plan */
+  #finalAreaIndex = /* @__PURE__ */ new Map();
+  /** @type {{view: View, planned: number} | null} */
+  #lastLoaded = null;
   #step = 0;
-  #isResult = true;
+  #isLastStep = true;
   #showsRefusals = false;
-  #beside = h("select", { ariaLabel: "Beside it", onchange: () => this.app.refresh(this.app.around) });
+  #besideMenu = h("select", { ariaLabel: "Beside it", onchange: () => this.app.refresh(this.app.around) });
   #flags = h("span.gk-choices");
   #undo = iconButton("\u21B6", "Undo", () => this.app.act("undo"));
   #redo = iconButton("\u21B7", "Redo", () => this.app.act("redo"));
-  /** @param {import("./app.js").App} app */
+  /** @param {App} app */
   constructor(app) {
     super(app);
-    const [mine, other] = [new Canvas(app), new Canvas(app)];
-    [mine.twin, other.twin, this.canvases] = [other, mine, [mine, other]];
-    const files = menu(
-      "Plan",
-      button("Save the plan", () => app.attempt(async () => download(await app.client.ask("save_plan")))),
-      button(
-        "Load a plan\u2026",
-        () => app.attempt(() => chooseFile().then((file) => file && app.client.ask("load_plan", ...file)))
-      )
-    );
-    fill(
-      this.tools,
-      ...app.isLive ? [this.#flags, this.#undo, this.#redo, files] : [],
-      h("label.gk-switch", {}, "beside it", this.#beside),
-      segments({ "": "Ops", areas: "Area graph" }, (mode) => this.setMode(mode))
+    this.canvases = Canvas.linkedPair(app);
+    if (app.isLive) {
+      const save = button("Save the plan", () => download(app, "save_plan"));
+      const load = button("Load a plan\u2026", () => upload(app, "load_plan"));
+      this.tools.append(this.#flags, this.#undo, this.#redo, menu("Plan", save, load));
+    }
+    this.tools.append(
+      labelled("beside it", this.#besideMenu),
+      segmentedControl({ "": "Ops", areas: "Area graph" }, (mode) => this.setMode(mode))
     );
     const legend = h(
       "div.gk-legend",
       {},
       h("span", {}, h("i.area"), "an area"),
       h("span", {}, h("em", {}, "4 MB"), "a cut edge goes through memory"),
-      checkbox("show refusals", (on) => {
-        this.#showsRefusals = on;
+      checkbox("show refusals", (checked) => {
+        this.#showsRefusals = checked;
         app.refresh(app.around);
       })
     );
-    fill(this.element, h("div.gk-panes", {}, mine.element, other.element), legend);
+    const panes = h("div.gk-panes", {}, ...this.canvases.map((canvas) => canvas.element));
+    fill(this.element, panes, legend);
   }
-  /** The name of the plan that is shown beside this one. @returns {string} */
+  /** @returns {string} the name of the plan that is shown beside this one, or an empty string */
   get beside() {
-    return this.#beside.value;
+    return this.#besideMenu.value;
   }
-  /** @param {import("./types.js").Listing} listing */
+  /** @param {Listing} listing */
   steps(listing) {
     return [...listing.steps, ...this.app.overview.plan.steps];
   }
-  /** @param {SplitStep} step */
+  /** @param {Step} step */
   hides(step) {
     return step.mark === "no" && !this.#showsRefusals;
   }
-  /** One picture serves every step, unless it is partial and lacks the step's ops. @param {SplitStep[]} steps @param {number} step */
+  /**
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   async load(steps, step) {
     const { app } = this;
-    if (this.mode) return app.view(0);
-    const subject = steps[step].subjects?.[0];
-    const serves = (view2) => !subject || view2.pictures[0].nodes.some((node) => node.name === subject);
-    const wanted = await app.view(0);
-    const last = this.#last?.planned === app.overview.planned && !app.hasOwnLook ? this.#last.view : wanted;
-    const view = [last, wanted].find(serves) ?? (app.around ? wanted : await app.view(0, subject));
-    this.#last = { view, planned: app.overview.planned };
-    return { ...view, other: this.#beside.value && await app.client.get("beside", this.#beside.value) };
+    if (this.mode === "areas") return app.view(0);
+    const view = await this.#viewWithOp(steps[step].subjects?.[0]);
+    this.#lastLoaded = { view, planned: app.overview.planned };
+    const otherPlan = this.beside ? await app.client.get("beside", this.beside) : null;
+    return { ...view, otherPlan };
   }
-  /** @param {import("./types.js").View} view @param {SplitStep[]} steps @param {number} step */
+  /**
+   * @param {View} view
+   * @param {Step[]} steps
+   * @param {number} step
+   */
   show(view, steps, step) {
-    const [canvas, other] = this.canvases;
-    const { plan, history, summary, flags } = this.app.overview;
-    const { subjects = [], mark } = steps[step];
-    fill(
-      this.#flags,
-      ...Object.entries(flags).map(([flag, on]) => checkbox(flag, (value) => this.app.act("flag", flag, value), on))
-    );
-    const { beside } = this;
-    const names = ["", "planned", ...this.app.overview.planners];
-    fill(this.#beside, ...names.map((value) => h("option", { value, selected: value === beside }, value || "nothing")));
-    [this.#undo.disabled, this.#redo.disabled] = history.map((can) => !can);
-    [this.#step, this.#isResult] = [step, step === steps.length - 1];
+    const { plan } = this.app.overview;
     this.#plan = plan;
-    this.#home = new Map(plan.areas.flatMap((ops, index) => ops.map((op) => [op, index])));
-    other.element.hidden = !view.other;
-    canvas.show(view.pictures[0]);
-    canvas.mark("subject", subjects);
-    canvas.follow(subjects[0]);
-    fill(canvas.title, view.other ? `This plan: ${summary.split("\u2192 ")[1]}` : null);
-    if (this.mode) return;
-    const groups = replayAreas([...this.#home.keys()], steps.slice(0, step + 1));
-    const settled = steps.slice(step + 1).every((after) => !after.changes?.length);
-    paintAreas(canvas, groups, ({ ops }) => {
-      const index = this.#home.get(ops[0]) ?? 0;
-      return {
-        colour: settled || ops.length > 1 ? areaColour(index) : "var(--gk-faint)",
-        label: settled ? `${index + 1}` : ""
-      };
-    });
-    for (const edge of canvas.all(".edge")) {
-      edge.classList.toggle(
-        "refused",
-        mark === "no" && edge.dataset.from === subjects[0] && edge.dataset.to === subjects[1]
-      );
+    this.#step = step;
+    this.#isLastStep = step === steps.length - 1;
+    this.#finalAreaIndex = /* @__PURE__ */ new Map();
+    for (const [index, ops] of plan.areas.entries()) {
+      for (const op of ops) this.#finalAreaIndex.set(op, index);
     }
-    if (!view.other) return;
-    other.show(view.pictures[0]);
-    fill(other.title, `${this.#beside.value}: ${view.other.summary}`);
-    const numbers = new Map(
-      view.other.areas.map((area, index) => [area, index])
-    );
-    paintAreas(other, byOp(view.other.areas), (area) => ({
-      colour: areaColour(numbers.get(area)),
-      label: `${numbers.get(area) + 1}`
-    }));
+    this.#updateTools();
+    const [canvas, otherCanvas] = this.canvases;
+    const [picture] = view.pictures;
+    const { subjects = [] } = steps[step];
+    otherCanvas.element.hidden = !view.otherPlan;
+    canvas.show(picture);
+    canvas.mark("subject", subjects);
+    canvas.panTo(subjects[0]);
+    canvas.title.textContent = view.otherPlan ? `This plan: ${plan.cost}` : "";
+    if (this.mode === "areas") return;
+    this.#paintStep(steps, step);
+    if (view.otherPlan) this.#showOtherPlan(picture, view.otherPlan);
   }
-  /** @param {SplitStep} step @param {string[]} selection */
+  /**
+   * @param {Step} step
+   * @param {string[]} selection
+   */
   cards(step, selection) {
     const { app } = this;
     if (this.#plan !== app.overview.plan) return [];
-    const ops = selection.filter((name) => this.#home.has(name));
+    const ops = selection.filter((name) => this.#finalAreaIndex.has(name));
     if (ops.length === 2) return [whyNotCard(app, ops[0], ops[1])];
-    if (!this.#isResult && step.subjects) return [decisionCard(app, step, this.#step)];
-    if (!this.#isResult) return [h("section.gk-card.gk-hint", {}, step.sentence)];
-    const drawn = (ops.length ? ops : [...this.canvases[0].nodes.keys()]).flatMap((name) => this.#home.get(name) ?? []);
-    const indices = [...new Set(drawn)].sort((a, b) => a - b).slice(0, MAX_CARDS);
-    const cards = (facts2) => indices.map((index) => this.#areaCard(index, facts2[index], ops[0]));
-    const { facts } = app.overview.plan;
-    return facts ? cards(facts) : [later(app.client.get("facts", indices).then(cards))];
-  }
-  /** @param {number} index @param {import("./types.js").AreaFacts} area @param {string | undefined} op the selected one */
-  #areaCard(index, area, op) {
-    const number = h("b.gk-area-number", { style: `--area:${areaColour(index)}` }, String(index + 1));
-    const isReduction = [...this.canvases[0].all(".node.reduce")].some((node) => node.dataset.name === op);
-    const actions = op !== void 0 && this.app.isLive && opCard(this.app, op, area, isReduction);
-    return h(
-      "section.gk-card.gk-area",
-      {},
-      h("h3", {}, number, h("span", {}, area.title)),
-      factList(area.facts),
-      actions
-    );
+    if (this.#isLastStep) return this.#areaCards(ops);
+    if (step.subjects) return [decisionCard(app, step, this.#step)];
+    return [h("section.gk-card.gk-hint", {}, step.sentence)];
   }
   keys() {
-    const [a, b] = this.app.selection;
-    return { m: () => b && this.app.act("edit", "merge", a, b), c: () => a && this.app.act("edit", "cut", a) };
+    const { app } = this;
+    const [first, second] = app.selection;
+    return {
+      m() {
+        if (second) app.act("edit", "merge", first, second);
+      },
+      c() {
+        if (first) app.act("edit", "cut", first);
+      }
+    };
+  }
+  /**
+   * Return a view that has `op`. One picture serves every step, unless it is partial and lacks the step's op.
+   * @param {string | undefined} op
+   */
+  async #viewWithOp(op) {
+    const { app } = this;
+    const hasOp = (view) => !op || view.pictures[0].nodes.some((node) => node.name === op);
+    const usualView = await app.view(0);
+    const last = this.#lastLoaded;
+    const canKeepLast = last?.planned === app.overview.planned && !app.isViewCustomised;
+    if (canKeepLast && hasOp(last.view)) return last.view;
+    if (hasOp(usualView) || app.around) return usualView;
+    return app.view(0, op);
+  }
+  #updateTools() {
+    const { app, beside } = this;
+    const checkboxes = Object.entries(app.overview.flags).map(
+      ([flag, checked]) => checkbox(flag, (value) => app.act("flag", flag, value), { checked })
+    );
+    fill(this.#flags, ...checkboxes);
+    const plans = ["planned", ...app.overview.planners];
+    const options = plans.map((name) => h("option", { value: name, selected: name === beside }, name));
+    fill(this.#besideMenu, h("option", { value: "" }, "nothing"), ...options);
+    this.#undo.disabled = !app.overview.can_undo;
+    this.#redo.disabled = !app.overview.can_redo;
+  }
+  /**
+   * Paint the areas as they stood after `step`, and the edge whose merge it refused, if it did.
+   * @param {Step[]} steps
+   * @param {number} step
+   */
+  #paintStep(steps, step) {
+    const [canvas] = this.canvases;
+    const areaOf = replayAreas([...this.#finalAreaIndex.keys()], steps.slice(0, step + 1));
+    const isFinal = steps.slice(step + 1).every((later) => !later.changes?.length);
+    paintAreas(canvas, areaOf, (area) => {
+      const index = this.#finalAreaIndex.get(area.ops[0]) ?? 0;
+      if (isFinal) return { colour: areaColour(index), label: `${index + 1}` };
+      return { colour: area.ops.length > 1 ? areaColour(index) : "var(--gk-faint)", label: "" };
+    });
+    const { subjects = [], mark } = steps[step];
+    const [producer, consumer] = subjects;
+    for (const edge of canvas.all(".edge")) {
+      const joinsSubjects = edge.dataset.from === producer && edge.dataset.to === consumer;
+      edge.classList.toggle("refused", mark === "no" && joinsSubjects);
+    }
+  }
+  /**
+   * @param {Picture} picture
+   * @param {OtherPlan} otherPlan
+   */
+  #showOtherPlan(picture, { areas, cost }) {
+    const canvas = this.canvases[1];
+    canvas.show(picture);
+    canvas.title.textContent = `${this.beside}: ${cost}`;
+    const indexOfArea = new Map(areas.map((area, index) => [area, index]));
+    paintAreas(canvas, areasByOp(areas), (area) => {
+      const index = indexOfArea.get(area) ?? 0;
+      return { colour: areaColour(index), label: `${index + 1}` };
+    });
+  }
+  /**
+   * Return cards for the areas of the selected ops, or else for those that are drawn.
+   * @param {string[]} selectedOps
+   */
+  #areaCards(selectedOps) {
+    const names = selectedOps.length > 0 ? selectedOps : [...this.canvases[0].nodes.keys()];
+    const allIndices = names.map((name) => this.#finalAreaIndex.get(name)).filter((index) => index !== void 0);
+    const indices = [...new Set(allIndices)].sort((a, b) => a - b).slice(0, MAX_AREA_CARDS);
+    const cards = (facts2) => indices.map((index) => this.#areaCard(index, facts2[index], selectedOps[0]));
+    const { facts } = this.app.overview.plan;
+    if (facts) return cards(facts);
+    return [placeholder(this.app.client.get("facts", indices).then(cards))];
+  }
+  /**
+   * @param {number} index
+   * @param {AreaFacts} area
+   * @param {string | undefined} selectedOp
+   */
+  #areaCard(index, area, selectedOp) {
+    const number = h("b.gk-area-number", { style: `--area:${areaColour(index)}` }, String(index + 1));
+    const heading = h("h3", {}, number, h("span", {}, area.title));
+    const card = h("section.gk-card.gk-area", {}, heading, factList(area.facts));
+    if (selectedOp !== void 0 && this.app.isLive) {
+      const isReduction = this.canvases[0].nodes.get(selectedOp)?.role === "reduce";
+      card.append(opActions(this.app, selectedOp, area, { isReduction }));
+    }
+    return card;
+  }
+};
+
+// widgets/stepper.js
+var ROW_HEIGHT = 27;
+var OVERSCAN_ABOVE = 10;
+var OVERSCAN_BELOW = 30;
+var Stepper = class {
+  /** @type {Step[]} */
+  steps = [];
+  current = 0;
+  /** @type {number[]} the indices of the steps that are not hidden */
+  #listed = [];
+  /** @type {(number | string)[]} the same, with the heading of each group before its first step */
+  #rows = [];
+  #rowContainer = h("div.gk-rows");
+  #slider = h("input", { type: "range", min: 0, ariaLabel: "Step" });
+  #count = h("span.gk-count");
+  #sentence = h("p.gk-sentence", { ariaLive: "polite" });
+  list = h("nav.gk-steps", { onscroll: () => this.#renderRows() }, this.#rowContainer);
+  /** @param {(step: number) => void} onChoose */
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+    this.#slider.oninput = () => onChoose(this.#listed[this.#slider.valueAsNumber]);
+    this.bar = h(
+      "footer.gk-bar",
+      {},
+      iconButton("\xAB", "First step", () => this.move(-Infinity)),
+      iconButton("\u2039", "Previous step", () => this.move(-1)),
+      iconButton("\u203A", "Next step", () => this.move(1)),
+      iconButton("\xBB", "Last step", () => this.move(Infinity)),
+      this.#slider,
+      this.#count,
+      this.#sentence
+    );
+    new ResizeObserver(() => this.#renderRows()).observe(this.list);
+  }
+  /**
+   * Move through the listed steps, stopping at either end.
+   * @param {number} distance
+   */
+  move(distance) {
+    const wanted = this.#listed.indexOf(this.current) + distance;
+    const position = Math.max(0, Math.min(wanted, this.#listed.length - 1));
+    this.onChoose(this.#listed[position]);
+  }
+  /**
+   * @param {Step[]} steps
+   * @param {number} current which is listed even if it is hidden
+   * @param {(step: Step) => boolean} isHidden
+   */
+  show(steps, current, isHidden) {
+    this.steps = steps;
+    this.current = current;
+    this.#listed = [...steps.keys()].filter((index) => index === current || !isHidden(steps[index]));
+    this.#rows = this.#rowsWithHeadings();
+    this.#rowContainer.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+    this.#scrollToCurrent();
+    this.#renderRows();
+    const position = this.#listed.indexOf(current);
+    this.#slider.max = this.#listed.length - 1;
+    this.#slider.value = position;
+    this.#count.textContent = `${position + 1}/${this.#listed.length}`;
+    this.#sentence.textContent = steps[current].sentence;
+    this.#sentence.title = steps[current].sentence;
+  }
+  #rowsWithHeadings() {
+    const rows = [];
+    let previousGroup = null;
+    for (const index of this.#listed) {
+      const { group } = this.steps[index];
+      if (group && group !== previousGroup) rows.push(group);
+      previousGroup = group;
+      rows.push(index);
+    }
+    return rows;
+  }
+  #scrollToCurrent() {
+    const top = this.#rows.indexOf(this.current) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.list;
+    const isInView = top >= scrollTop && top + ROW_HEIGHT <= scrollTop + clientHeight;
+    if (!isInView) this.list.scrollTop = top - clientHeight / 3;
+  }
+  #renderRows() {
+    const { scrollTop, clientHeight } = this.list;
+    const start = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - OVERSCAN_ABOVE, 0);
+    const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + OVERSCAN_BELOW;
+    const rows = this.#rows.slice(start, end);
+    const elements = rows.map((row) => typeof row === "string" ? h("h4", {}, row) : this.#stepRow(row));
+    this.#rowContainer.style.paddingTop = `${start * ROW_HEIGHT}px`;
+    fill(this.#rowContainer, ...elements);
+  }
+  /** @param {number} index */
+  #stepRow(index) {
+    const { label, sentence, mark, aside, time, dim = false } = this.steps[index];
+    const row = h("div.gk-step", { title: sentence, onclick: () => this.onChoose(index) });
+    row.classList.toggle("dim", dim);
+    row.classList.toggle("current", index === this.current);
+    if (mark) row.append(sign(mark));
+    row.append(h("span.gk-label", {}, label), h("span.gk-aside", {}, aside));
+    if (time) row.append(h("span.gk-aside.gk-took", {}, time));
+    return row;
   }
 };
 
@@ -1188,7 +1661,7 @@ function planChart(plans) {
         "div",
         {},
         timeBar(row.time_us, row.spread_us, longest),
-        h(`small.${row.correct ? "" : "gk-problem"}`, {}, check)
+        h(row.correct ? "small" : "small.gk-problem", {}, check)
       ),
       h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `\xB1 ${duration(row.spread_us / 2)}`))
     );
@@ -1249,63 +1722,70 @@ function roofline(tables) {
     present: "M-4.5,0a4.5,4.5 0 1,0 9,0a4.5,4.5 0 1,0 -9,0"
   };
   const roof = `M${x.at(x.low)},${y.at(x.low + copy)}L${x.at(peak - copy)},${y.at(peak)}H${x.at(x.high)}`;
-  return s(
+  return svg(
     "svg",
     { class: "gk-roofline", viewBox: "0 0 345 212", role: "img", "aria-label": "Roofline" },
     ...x.ticks.flatMap((t) => [
-      s("path", { class: "grid", d: `M${x.at(t)},22V176` }),
-      s("text", { x: x.at(t), y: 190 }, tick(t))
+      svg("path", { class: "grid", d: `M${x.at(t)},22V176` }),
+      svg("text", { x: x.at(t), y: 190 }, tick(t))
     ]),
     ...y.ticks.flatMap((t) => [
-      s("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
-      s("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t))
+      svg("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
+      svg("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t))
     ]),
-    s("text", { x: 187, y: 206 }, "operations per byte"),
-    s("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
-    s("path", { class: "roof", d: roof }),
+    svg("text", { x: 187, y: 206 }, "operations per byte"),
+    svg("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
+    svg("path", { class: "roof", d: roof }),
     ...points.toReversed().map(
-      (point) => s(
+      (point) => svg(
         "path",
         {
           class: `point ${point.css}`,
           d: shapes[point.css],
           transform: `translate(${x.at(point.x)},${y.at(point.y)})`
         },
-        s("title", {}, point.row.name)
+        svg("title", {}, point.row.name)
       )
     ),
     ...tables.flatMap(({ plan }, index) => [
-      s("path", {
+      svg("path", {
         class: `point ${planClass(plan, index)}`,
         d: shapes[planClass(plan, index)],
         transform: `translate(56,${33 + 14 * index})`
       }),
-      s("text", { class: "start", x: 65, y: 37 + 14 * index }, plan)
+      svg("text", { class: "start", x: 65, y: 37 + 14 * index }, plan)
     ])
   );
 }
 
 // widgets/support.js
-function supportCell({ has_adapter, host_only, dynamic_shapes, sinkable, warning, reason }) {
-  const abilities = [has_adapter && "adapter", dynamic_shapes && "dynamic shapes", sinkable && "sinks"].filter(Boolean);
-  const verdict = host_only ? "host only" : abilities.join(", ") || "no adapter";
-  const sign = h(`span.gk-sign.${warning ? "no" : "yes"}`, {}, warning ? "\u2717 " : "\u2713 ");
-  return h("td", {}, sign, verdict, h("small", {}, reason));
-}
 function supportTable(rows) {
   const devices = rows[0]?.devices.map((cell) => cell.device) ?? [];
-  const head = h("tr", {}, ...["class", ...devices].map((name) => h("th", {}, name)));
-  const body = rows.map(
-    ({ adapter, nodes, devices: devices2 }) => h("tr", {}, h("td", {}, adapter, h("small", {}, nodes)), ...devices2.map(supportCell))
-  );
-  return h("table.gk-support", {}, h("thead", {}, head), h("tbody", {}, ...body));
+  const headings = ["class", ...devices].map((name) => h("th", {}, name));
+  const body = rows.map((row) => {
+    const nodeClass = h("td", {}, row.adapter, h("small", {}, row.nodes));
+    return h("tr", {}, nodeClass, ...row.devices.map(supportCell));
+  });
+  return h("table.gk-support", {}, h("thead", {}, h("tr", {}, ...headings)), h("tbody", {}, ...body));
+}
+function supportCell(support) {
+  const sign2 = support.warning ? h("span.gk-sign.no", {}, "\u2717 ") : h("span.gk-sign.yes", {}, "\u2713 ");
+  return h("td", {}, sign2, describeAbilities(support), h("small", {}, support.reason));
+}
+function describeAbilities(support) {
+  if (support.host_only) return "host only";
+  const abilities = [];
+  if (support.has_adapter) abilities.push("adapter");
+  if (support.dynamic_shapes) abilities.push("dynamic shapes");
+  if (support.sinkable) abilities.push("sinks");
+  return abilities.length > 0 ? abilities.join(", ") : "no adapter";
 }
 
 // widgets/timing.js
 var TimingPanel = class extends Panel {
   #status = h("span.gk-status", { ariaLive: "polite" });
   #results = h("div.gk-results");
-  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), "gk-primary");
+  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), { primary: true });
   #cancel = button("Cancel", () => this.app.act("cancel"));
   #drawn = "";
   /** @param {import("./app.js").App} app */
@@ -1313,15 +1793,15 @@ var TimingPanel = class extends Panel {
     super(app);
     const { devices } = app.overview;
     this.canvases = [new Canvas(app)];
-    this.device = picker("Device", devices, devices[0], () => {
+    this.device = dropdown("Device", devices, devices[0], () => {
     });
-    this.cache = picker("Cache", ["cold", "warm"], "cold", () => {
+    this.cache = dropdown("Cache", ["cold", "warm"], "cold", () => {
     });
     const settings = [h("label.gk-switch", {}, "device", this.device), h("label.gk-switch", {}, "cache", this.cache)];
     const controls = h("div.gk-controls", {}, this.#start, ...settings, this.#status, this.#cancel);
     fill(
       this.tools,
-      segments({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode))
+      segmentedControl({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode))
     );
     fill(this.element, app.isLive && controls, this.#results, this.canvases[0].element);
   }
@@ -1357,7 +1837,7 @@ var TimingPanel = class extends Panel {
     const { around, client, overview } = this.app;
     canvas.show((await client.get("view", "split", 0, around ? { around } : {})).pictures[0]);
     const areas = overview.plan.areas.map((ops) => ({ ops, copies: [], time: 0 }));
-    const groups = byOp(areas);
+    const groups = areasByOp(areas);
     for (const { ops, time_us } of kernels) {
       const area = (
         /** @type {any} */
@@ -1375,21 +1855,23 @@ var TimingPanel = class extends Panel {
 };
 
 // widgets/app.js
+var TAB_LABELS = { passes: "Passes", inlining: "Inlining", split: "Split", kernels: "Kernels", timing: "Timing" };
+var allTraitsSet = () => Promise.resolve();
 var App = class {
   around = "";
   // the node that a partial picture is centred on
+  stepper = new Stepper((step) => this.#setStep(step));
   /** @type {string[]} kernels and functions, collapsed or expanded by hand */
   #toggled = [];
   #tabs = h("div.gk-tabs", { role: "tablist" });
   #tools = h("div.gk-tab-tools");
-  #error = h("div.gk-error", { role: "alert" });
   #stage = h("main.gk-stage");
   #inspector = h("aside.gk-inspector");
-  #stepper = new Stepper((step) => this.#setStep(step));
-  #seen = { revision: 0, planned: 0, tab: "" };
-  #turn = 0;
-  // an answer that arrives after a later request is dropped
-  /** @param {import("./types.js").Model} model */
+  #errors = new ErrorBanner(this);
+  #shown = { revision: 0, planned: 0, tab: "" };
+  #latestRefresh = 0;
+  // an answer that arrives after a later refresh has begun is dropped
+  /** @param {Model} model */
   constructor(model) {
     this.model = model;
     this.client = new Client(model);
@@ -1405,29 +1887,26 @@ var App = class {
       timing: this.timing
     };
     for (const tab of this.overview.tabs) {
-      this.#tabs.append(
-        h(
-          "button.gk-tab",
-          { role: "tab", value: tab, onclick: () => this.#set("tab", tab) },
-          tab[0].toUpperCase() + tab.slice(1)
-        )
-      );
+      const properties = { role: "tab", value: tab, onclick: () => this.setTab(tab) };
+      this.#tabs.append(h("button.gk-tab", properties, TAB_LABELS[tab]));
     }
-    const body = h("div.gk-body", {}, this.#stepper.list, this.#stage, this.#inspector, this.#error);
-    const row = h("div.gk-tab-row", {}, this.#tabs, this.#tools);
-    this.element = h("div.gk-explorer", { tabIndex: 0 }, this.header.element, row, body, this.#stepper.bar);
+    const tabRow = h("div.gk-tab-row", {}, this.#tabs, this.#tools);
+    const body = h("div.gk-body", {}, this.stepper.list, this.#stage, this.#inspector, this.#errors.element);
+    this.element = h("div.gk-explorer", { tabIndex: 0 }, this.header.element, tabRow, body, this.stepper.bar);
+    this.element.classList.toggle("gk-saved", !this.isLive);
     this.element.dataset.lmSuppressShortcuts = "true";
-    this.element.onkeydown = (event) => this.#onKey(event);
+    this.element.onkeydown = (event) => handleKey(this, event);
     model.on("msg:custom", (reply) => this.client.receive(reply));
     model.on("change:tab", () => this.refresh());
     model.on("change:_steps", () => this.refresh());
     model.on("change:_overview", () => this.refresh(this.around));
-    model.on("change:selection", () => this.#onSelection());
-    this.element.classList.toggle("gk-saved", !this.isLive);
-    model.on("change:_timings", () => this.tab === "timing" && this.refresh(this.around));
+    model.on("change:selection", () => this.#onSelectionChange());
+    model.on("change:_timings", () => {
+      if (this.tab === "timing") this.refresh(this.around);
+    });
     this.refresh();
   }
-  /** @returns {import("./types.js").Overview} */
+  /** @returns {Overview} */
   get overview() {
     return this.model.get("_overview");
   }
@@ -1439,6 +1918,7 @@ var App = class {
   get selection() {
     return this.model.get("selection");
   }
+  /** Whether Python is there to answer. In an exported page it is not. */
   get isLive() {
     return this.overview.live;
   }
@@ -1446,189 +1926,207 @@ var App = class {
     return this.panels[this.tab];
   }
   get step() {
-    return this.#stepper.current;
+    return this.stepper.current;
   }
-  get hasOwnLook() {
-    return Boolean(this.around || this.#toggled.length);
+  /** Whether the user has recentred the picture, or collapsed or expanded a part of it. */
+  get isViewCustomised() {
+    return this.around !== "" || this.#toggled.length > 0;
   }
-  /** @returns {import("./types.js").Look} */
-  look(around = this.around) {
-    return {
-      ...this.panel.look(),
-      ...around && { around },
-      ...this.#toggled.length > 0 && { toggled: this.#toggled }
-    };
+  /** Return the present view's options. Defaults are left out, since answers are cached by their question. */
+  viewOptions(around = this.around) {
+    const options = this.panel.viewOptions();
+    if (around) options.around = around;
+    if (this.#toggled.length > 0) options.toggled = this.#toggled;
+    return options;
   }
-  /** @param {number} step @returns {Promise<import("./types.js").View>} */
+  /**
+   * @param {number} step
+   * @returns {Promise<View>}
+   */
   view(step, around = this.around) {
-    return this.client.get("view", this.tab, step, this.look(around));
+    return this.client.get("view", this.tab, step, this.viewOptions(around));
+  }
+  /** @param {string} tab */
+  setTab(tab) {
+    this.#setTrait("tab", tab);
   }
   /** @param {string[]} names */
   select(names) {
-    this.#set("selection", names);
+    this.#setTrait("selection", names);
   }
-  /** A click on a node, or beside all of them. @param {string | undefined} name @param {boolean} adds */
-  pick(name, adds) {
-    const kept = adds ? this.selection.filter((other) => other !== name).slice(-1) : [];
-    this.select(name === void 0 ? kept : [...kept, name]);
+  /**
+   * Select what was clicked. With `extend`, the node that was selected last stays too.
+   * @param {string | undefined} name undefined for a click on the background
+   * @param {{extend: boolean}} options
+   */
+  selectClicked(name, { extend }) {
+    const names = extend ? this.selection.filter((other) => other !== name).slice(-1) : [];
+    if (name !== void 0) names.push(name);
+    this.select(names);
   }
-  /** Select a node, and bring it into sight. @param {string} name */
+  /**
+   * Select a node, and bring it into view.
+   * @param {string} name
+   */
   goTo(name) {
     this.select([name]);
-    return this.#bringIntoSight(name);
+    return this.#reveal(name);
   }
-  async #onSelection() {
-    await null;
-    if (this.overview.revision !== this.#seen.revision) return;
-    this.inspect();
-    await this.#bringIntoSight(this.selection.at(-1));
-  }
-  /** @param {string | undefined} name */
-  async #bringIntoSight(name) {
-    const canvases = this.panel.inSight;
-    if (name === void 0 || !canvases.length) return;
-    if (!canvases.some((canvas) => canvas.nodes.has(name))) {
-      const holder = this.tab === "kernels" ? this.#stepper.steps.findIndex((step) => step.subjects?.includes(name)) : -1;
-      if (holder >= 0 && holder !== this.step) return this.#setStep(holder);
-      const mayHide = canvases.some((canvas) => canvas.isPartial || canvas.all(".collapsed").length || this.panel.mode);
-      if (mayHide && name !== this.around && (this.isLive || this.tab === "split")) await this.refresh(name);
-    }
-    for (const canvas of canvases) canvas.follow(name);
-  }
-  /** @param {string} name */
+  /**
+   * Collapse or expand a kernel or a function.
+   * @param {string} name
+   */
   toggle(name) {
-    this.#toggled = this.#toggled.includes(name) ? this.#toggled.filter((other) => other !== name) : [...this.#toggled, name];
+    if (this.#toggled.includes(name)) this.#toggled = this.#toggled.filter((other) => other !== name);
+    else this.#toggled = [...this.#toggled, name];
     this.refresh(this.around);
   }
-  /** Ask Python to do something. @param {string} ask @param {...any} args */
-  act(ask, ...args) {
+  /** Take the keyboard focus from a control that may be about to be removed. */
+  takeFocus() {
     this.element.focus({ preventScroll: true });
-    return this.isLive && this.attempt(() => this.client.ask(ask, ...args));
   }
-  /** Do something that may be refused, and show why if it is. @param {() => Promise<any>} action */
+  /**
+   * Ask Python to do something, and show why if it refuses.
+   * @param {string} action
+   * @param {...any} args
+   */
+  act(action, ...args) {
+    this.takeFocus();
+    if (this.isLive) this.attempt(() => this.client.ask(action, ...args));
+  }
+  /**
+   * Run `action`, and show the error if it fails.
+   * @param {() => Promise<any>} action
+   */
   async attempt(action) {
-    this.#showError(null);
+    this.#errors.clear();
     try {
       await action();
     } catch (error) {
-      this.#showError(error);
-      this.header.update(false);
+      this.#errors.show(
+        /** @type {Refusal} */
+        error
+      );
+      this.header.updateMenus();
     }
   }
+  /** Show what the traits now say, with a partial picture centred on the node `around`. */
   async refresh(around = "") {
-    const turn = ++this.#turn;
+    this.#latestRefresh += 1;
+    const thisRefresh = this.#latestRefresh;
+    const isStale = () => thisRefresh !== this.#latestRefresh;
     this.element.ariaBusy = "true";
-    await null;
-    if (turn !== this.#turn) return;
-    const hasArrived = this.tab !== this.#seen.tab;
-    const notice = this.overview.revision !== this.#seen.revision && this.overview.notice;
+    await allTraitsSet();
+    if (isStale()) return;
+    const isNewTab = this.tab !== this.#shown.tab;
+    const notice = this.#hasNewRevision ? this.overview.notice : "";
     this.around = around;
     this.#showFrame();
-    await this.attempt(() => this.tab === "timing" ? this.timing.update() : this.#showStep(turn));
-    if (turn !== this.#turn) return;
-    if (notice) this.#showError({ message: notice });
+    await this.attempt(() => this.tab === "timing" ? this.timing.update() : this.#showStep(isStale));
+    if (isStale()) return;
+    if (notice) this.#errors.show({ message: notice });
     this.inspect();
     this.element.ariaBusy = "false";
-    if (hasArrived) await this.#bringIntoSight(this.selection.at(-1));
+    if (isNewTab) await this.#reveal(this.selection.at(-1));
   }
   /** Mark the selection, and fill the inspector. */
   inspect() {
     const { panel, selection } = this;
-    const canvases = panel.inSight;
+    const canvases = panel.visibleCanvases;
     for (const canvas of canvases) canvas.mark("selected", selection);
     this.search.mark();
-    const node = selection.length === 1 && canvases.findLast((canvas) => canvas.nodes.has(selection[0]))?.nodes.get(selection[0]);
-    const step = this.tab !== "timing" && this.#stepper.steps[this.step];
-    fill(
-      this.#inspector,
-      panel.showsNodeCard && node && nodeCard(node, () => this.select([])),
-      ...step ? panel.cards(step, selection) : []
-    );
+    const cards = [];
+    if (panel.showsNodeCard && selection.length === 1) {
+      const [name] = selection;
+      const node = canvases.findLast((canvas) => canvas.nodes.has(name))?.nodes.get(name);
+      if (node) cards.push(nodeCard(node, () => this.select([])));
+    }
+    const step = this.stepper.steps[this.step];
+    if (step && this.tab !== "timing") cards.push(...panel.cards(step, selection));
+    fill(this.#inspector, ...cards);
     this.#inspector.scrollTop = 0;
   }
-  /** @param {string} name @param {any} value */
-  #set(name, value) {
+  get #hasNewRevision() {
+    return this.overview.revision !== this.#shown.revision;
+  }
+  async #onSelectionChange() {
+    await allTraitsSet();
+    if (this.#hasNewRevision) return;
+    this.inspect();
+    await this.#reveal(this.selection.at(-1));
+  }
+  /**
+   * Bring a node into view: by panning, by going to its kernel, or by drawing its neighbourhood.
+   * @param {string | undefined} name
+   */
+  async #reveal(name) {
+    const canvases = this.panel.visibleCanvases;
+    if (name === void 0 || canvases.length === 0) return;
+    const isDrawn = canvases.some((canvas) => canvas.nodes.has(name));
+    if (!isDrawn && this.tab === "kernels") {
+      const kernelStep = this.stepper.steps.findIndex((step) => step.subjects?.includes(name));
+      if (kernelStep >= 0 && kernelStep !== this.step) {
+        this.#setStep(kernelStep);
+        return;
+      }
+    }
+    if (!isDrawn && name !== this.around) {
+      const mayBeHidden = this.panel.mode !== "" || canvases.some((canvas) => canvas.hidesNodes);
+      const hasNeighbourhoods = this.isLive || this.tab === "split";
+      if (mayBeHidden && hasNeighbourhoods) await this.refresh(name);
+    }
+    for (const canvas of canvases) canvas.panTo(name);
+  }
+  /**
+   * @param {string} name
+   * @param {any} value
+   */
+  #setTrait(name, value) {
     this.model.set(name, value);
     this.model.save_changes();
   }
   /** @param {number} step */
   #setStep(step) {
-    this.#set("_steps", { ...this.model.get("_steps"), [this.tab]: step });
+    this.#setTrait("_steps", { ...this.model.get("_steps"), [this.tab]: step });
   }
-  /** @param {number} turn */
-  async #showStep(turn) {
+  /** @param {() => boolean} isStale */
+  async #showStep(isStale) {
     const { tab, panel } = this;
     const listing = await this.client.get("listing", tab);
-    if (turn !== this.#turn) return;
+    if (isStale()) return;
     const steps = panel.steps(listing);
-    const step = Math.min(this.model.get("_steps")[tab] ?? listing.start, steps.length - 1);
-    this.#stepper.show(steps, step, (one) => panel.hides(one));
+    const wantedStep = this.model.get("_steps")[tab] ?? listing.start;
+    const step = Math.min(wantedStep, steps.length - 1);
+    this.stepper.show(steps, step, (candidate) => panel.hides(candidate));
     const view = await panel.load(steps, step).catch((error) => {
       this.#stage.style.visibility = "hidden";
       throw error;
     });
     this.#stage.style.visibility = "";
-    if (turn === this.#turn) panel.show(view, steps, step);
+    if (!isStale()) panel.show(view, steps, step);
   }
+  /** Update the header and the tabs, and put the present tab's panel on the stage. */
   #showFrame() {
     const { revision, planned, first } = this.overview;
-    if (revision !== this.#seen.revision) {
-      const isEdit = planned === this.#seen.planned;
-      this.client.reset(first, isEdit);
-      this.header.update(isEdit);
-      if (!isEdit) [this.around, this.#toggled] = ["", []];
+    if (this.#hasNewRevision) {
+      const isEdit = planned === this.#shown.planned;
+      this.client.reset(first, { isEdit });
+      this.header.updateSummary();
+      if (!isEdit) {
+        this.header.updateMenus();
+        this.around = "";
+        this.#toggled = [];
+      }
     }
-    this.#seen = { revision, planned, tab: this.tab };
-    for (const one of this.#tabs.children) one.ariaSelected = one.value === this.tab;
+    this.#shown = { revision, planned, tab: this.tab };
+    for (const button2 of this.#tabs.children) button2.ariaSelected = button2.value === this.tab;
     this.element.dataset.tab = this.tab;
     if (this.tab === "timing") this.#stage.style.visibility = "";
-    if (this.panel.element.parentNode === this.#stage) return;
-    fill(this.#stage, this.panel.element);
-    fill(this.#tools, this.panel.tools);
-    fill(this.#inspector);
-  }
-  /** A refused edit lights up its cycle, and offers the merge that would be legal. @param {any} error */
-  #showError(error) {
-    for (const canvas of this.split.canvases) canvas.mark("fault", error?.cycle ?? []);
-    if (!error) return fill(this.#error);
-    const offer = error.larger?.length > 0 && button("Merge those", () => this.act("edit", "merge", ...error.larger));
-    const sentence = error.message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
-    fill(
-      this.#error,
-      h("span", {}, sentence),
-      offer,
-      iconButton("\xD7", "Dismiss", () => this.#showError(null))
-    );
-  }
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    const isTyping = (
-      /** @type {Element} */
-      event.target.matches("select, input:not([type=checkbox])")
-    );
-    if (isTyping || event.altKey || (event.ctrlKey || event.metaKey) && event.key.toLowerCase() !== "z") return;
-    const [canvas] = this.panel.inSight;
-    const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, Home: -Infinity, End: Infinity };
-    const actions = {
-      ...Object.fromEntries(
-        Object.entries(this.tab === "timing" ? {} : steps).map(([key, by]) => [key, () => this.#stepper.move(by)])
-      ),
-      ...Object.fromEntries(this.overview.tabs.map((tab, index) => [index + 1, () => this.#set("tab", tab)])),
-      Escape: () => this.header.help.open ? this.header.help.toggleAttribute("open") : this.select([]),
-      f: () => canvas?.fit(),
-      "+": () => canvas?.zoom(1.25),
-      "-": () => canvas?.zoom(0.8),
-      "/": () => this.search.input.focus(),
-      "?": () => this.header.help.toggleAttribute("open"),
-      z: () => this.act(event.shiftKey ? "redo" : "undo"),
-      Z: () => this.act("redo"),
-      ...this.panel.keys()
-    };
-    if (!Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    this.element.focus({ preventScroll: true });
-    actions[event.key]();
+    if (this.panel.element.parentNode !== this.#stage) {
+      fill(this.#stage, this.panel.element);
+      fill(this.#tools, this.panel.tools);
+      fill(this.#inspector);
+    }
   }
 };
 
