@@ -14,7 +14,7 @@ from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.types import INTEGERS, Array, Shape
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.library import Library
-from gkviz.ops.table import Backend, Types, axis_of, declared, integers, require
+from gkviz.ops.table import Backend, Types, Unsupported, axis_of, declared, integers, require
 
 
 class IndexRange(NamedTuple):
@@ -25,13 +25,15 @@ class IndexRange(NamedTuple):
 
     def check(self, indices: Array) -> None:
         """`indices` is a NumPy array."""
-        if not indices.size:
-            return
-        coordinates = indices.reshape(-1, len(self.sizes))
-        for size, least, greatest in zip(self.sizes, coordinates.min(0), coordinates.max(0), strict=True):
-            first = -size if self.from_end else 0
-            for index in (int(least), int(greatest)):
-                require(first <= index < size, f"the index {index} is out of range for an axis of size {size}")
+        if indices.size:
+            coordinates = indices.reshape(-1, len(self.sizes))
+            self.check_extremes(coordinates.min(0).tolist(), coordinates.max(0).tolist())
+
+    def check_extremes(self, least: Sequence[int], greatest: Sequence[int]) -> None:
+        for size, *extremes in zip(self.sizes, least, greatest, strict=True):
+            for index in extremes:
+                if not (-size if self.from_end else 0) <= index < size:
+                    raise Unsupported(f"the index {index} is out of range for an axis of size {size}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType
-from gkviz.ir.types import FLOATS, HALVES, Array, widened
+from gkviz.ir.types import FLOATS, HALVES, Array, dtype_name, widened
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.table import Backend, Op, Types, require
 
@@ -34,7 +34,7 @@ class Library(Op):
         if not self.sums or result.dtype not in FLOATS:
             return operands
         dtype = "float64" if backend.reference else widened(result.dtype)
-        return [x.astype(dtype, copy=False) if x.dtype.name in FLOATS else x for x in operands]
+        return [x.astype(dtype, copy=False) if dtype_name(x.dtype) in FLOATS else x for x in operands]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Product(Library):
     sums_again: bool = False  # it adds up parts of the product, which must therefore not be rounded to a half type
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
-        given = {x.dtype.name for x in operands}
+        given = {dtype_name(x.dtype) for x in operands}
         if backend.gemm and len(given) == 1 and (half := given.pop()) in HALVES and result.dtype in (half, "float32"):
             matmul = functools.partial(backend.gemm, dtype="float32" if self.sums_again else result.dtype)
             return self.function(backend.xp, matmul, *operands, **attrs)

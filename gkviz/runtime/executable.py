@@ -16,13 +16,13 @@ from gkviz.program.arguments import is_cupy, to_host
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
 from gkviz.program.memory import out_of_memory
 from gkviz.runtime.device import Device
-from gkviz.runtime.launch_plan import nested_like
 from gkviz.runtime.plan_builder import plan_kernel, plan_program
 from gkviz.runtime.runner import Runner
 from gkviz.runtime.support import steering_node
 
 MAX_SHAPES = 32  # sets of input sizes whose plans are kept
 
+Follow: TypeAlias = Callable[[Runner, Sequence[Array]], Sequence[Array]]
 Watch: TypeAlias = Callable[[Kernel, Sequence[Array], Callable[[], Any]], Any]
 
 
@@ -50,10 +50,7 @@ class Executable:
             raise out_of_memory(device.name, error) from None
 
     def __call__(
-        self,
-        arguments: Sequence[Array],
-        follow: Callable[[Runner, Sequence[Array]], list[Array]] = Runner.__call__,
-        as_cupy: bool | None = None,
+        self, arguments: Sequence[Array], follow: Follow = Runner.__call__, as_cupy: bool | None = None
     ) -> tuple[Array, ...]:
         """Run on the caller's arrays. If the run fails, they are as they were.
 
@@ -85,7 +82,7 @@ class Executable:
             interpreter = self._interpreter
         return list(map(self._constants.on_device, flat_outputs(interpreter(placed))))
 
-    def _run(self, placed: Sequence[Array], follow: Callable[[Runner, Sequence[Array]], list[Array]]) -> list[Array]:
+    def _run(self, placed: Sequence[Array], follow: Follow) -> Sequence[Array]:
         if not self.is_steered:
             return follow(self.runner(placed), placed)
         outputs = self.steered(placed)
@@ -96,12 +93,7 @@ class Executable:
             taken.append(outputs[position])
         return outputs
 
-    def _run_or_undo(
-        self,
-        arguments: Sequence[Array],
-        placed: Sequence[Array],
-        follow: Callable[[Runner, Sequence[Array]], list[Array]],
-    ) -> list[Array]:
+    def _run_or_undo(self, arguments: Sequence[Array], placed: Sequence[Array], follow: Follow) -> Sequence[Array]:
         at_risk = self.written if self.is_steered else self.runner(placed).at_risk
         backups = {i: placed[i].copy() for i in at_risk if placed[i] is arguments[i]}
         try:
@@ -136,7 +128,7 @@ class Executable:
 
             def call(*given: Any) -> Any:
                 operands = list(map(self._constants.on_device, given))
-                targets = tuple([i for i, operand in enumerate(operands) if id(operand) in writable_ids])
+                targets = tuple([i for i, x in enumerate(operands) if id(x) in writable_ids]) if writable else ()
                 if watch:
                     return watch(kernel, operands, lambda: self._run_kernel(kernel, operands, targets))
                 return self._run_kernel(kernel, operands, targets)
@@ -152,7 +144,7 @@ class Executable:
             exact = kernel.specialised([type_of(operand) for operand in operands])
             plan = plan_kernel(exact, writable, self.device.kept_row)
             runner = self._kernel_runners[key] = Runner(plan, self.device, self._constants.place)
-        return nested_like(runner.plan.result, runner(operands))
+        return runner(operands)
 
     def _require_entry_kernels_can_run(self) -> None:
         for node_id, (kernel, operand_ids) in self._calls.items():

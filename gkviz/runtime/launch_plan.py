@@ -6,6 +6,7 @@ A run, a session, a timing and an exported script all follow the same plan.
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -13,8 +14,6 @@ from typing import Any, NamedTuple, TypeAlias
 from gkviz.ir import Node, TensorType
 from gkviz.ir.types import Array, Shape
 from gkviz.ops.indexing import IndexRange
-from gkviz.ops.meaning import cannot_run
-from gkviz.ops.table import Unsupported
 from gkviz.program.interpreter import flat_outputs
 from gkviz.runtime.lowered import LoweredLaunch
 
@@ -128,19 +127,6 @@ class LaunchPlan:
         return written
 
 
-def require_in_range(op: Node, allowed: IndexRange, indices: Array) -> None:
-    """`indices` are in the host's memory."""
-    try:
-        allowed.check(indices)
-    except Unsupported as error:
-        raise cannot_run(op, error) from None
-
-
-def nested_like(structure: Any, items: list[Any]) -> Any:
-    """`items`, in tuples that nest as those of `structure` do: `(1, (2, 3))` and `[a, b, c]` give `(a, (b, c))`."""
-    remaining = iter(items)
-
-    def fill(part: Any) -> Any:
-        return tuple([fill(item) for item in part]) if isinstance(part, tuple) else next(remaining)
-
-    return fill(structure)
+def mapped(function: Callable[[Any], Any], result: Any) -> Any:
+    """A result of the same form, with `function` of each leaf: `(1, (2, 3))` gives `(f(1), (f(2), f(3)))`."""
+    return tuple([mapped(function, item) for item in result]) if type(result) is tuple else function(result)

@@ -12,8 +12,9 @@ from gkviz.kernels import packing
 from gkviz.kernels.domain import is_atomic
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.kernels.lower import MAX_KEPT_ROW
-from gkviz.ops import OPS
+from gkviz.ops import OPS, Unsupported
 from gkviz.ops.indexing import Indexed, Pick
+from gkviz.ops.meaning import cannot_run
 from gkviz.program.evaluator import not_writable
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
 from gkviz.runtime import probes
@@ -27,8 +28,7 @@ from gkviz.runtime.launch_plan import (
     Step,
     Storage,
     Tensor,
-    nested_like,
-    require_in_range,
+    mapped,
 )
 from gkviz.runtime.lowered import LoweredKernel, LoweredLaunch, lowered
 
@@ -101,7 +101,7 @@ class _Builder:
                 self._library_call(step.op, twin.nodes, values)
             else:
                 self._alias(step, values)
-        return nested_like(twin.result, [self._value(twin.nodes[output], values) for output in twin.outputs])
+        return mapped(lambda output: self._value(twin.nodes[output], values), twin.result)
 
     def call_on_inputs(self, kernel: Kernel) -> Any:
         return self.call(kernel, *(self.add_buffer(x.name, x.tensor, Storage.INPUT) for x in kernel.inputs))
@@ -187,7 +187,10 @@ class _Builder:
         node = nodes[op.inputs[definition.index_operand]]
         indices = node.value if is_literal(node) else self._buffers[values[node.id].buffer].value
         if indices is not None:
-            require_in_range(op, allowed, indices)
+            try:
+                allowed.check(indices)
+            except Unsupported as error:
+                raise cannot_run(op, error) from None
         elif node.tensor.size:
             table = TensorType((node.tensor.size // len(allowed.sizes), len(allowed.sizes)), node.tensor.dtype)
             least, greatest = self.call(probes.extremes(table), values[node.id])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from gkviz.ir import TensorType
 from gkviz.ir.types import Array
+from gkviz.ops.meaning import cannot_run
+from gkviz.ops.table import Unsupported
 from gkviz.program.arguments import to_host
 from gkviz.program.memory import ALWAYS_FITS, require_memory
 from gkviz.runtime.device import Device
@@ -22,7 +22,7 @@ from gkviz.runtime.launch_plan import (
     Step,
     Storage,
     Tensor,
-    require_in_range,
+    mapped,
 )
 from gkviz.runtime.memory_plan import plan_memory
 
@@ -70,12 +70,12 @@ class Runner:
             if position in self.memory.released:
                 self._actions.append(functools.partial(_release, self.memory.released[position]))
 
-    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
-        """The outputs, given arguments that are already on the device."""
+    def __call__(self, arguments: Sequence[Array]) -> Any:
+        """The plan's result, given arguments that are already on the device."""
         frame = self.allocate(arguments)
         self.launch(frame)
         self.check_indices(frame)
-        return self.outputs(frame)
+        return mapped(functools.partial(self._array, frame), self.plan.result)
 
     def allocate(self, arguments: Sequence[Array]) -> Frame:
         """All the memory that the generated kernels need, so that none of them can fail for want of it."""
@@ -107,7 +107,7 @@ class Runner:
                 self._check(check, frame)
 
     def outputs(self, frame: Frame) -> list[Array]:
-        return [self._array(output, frame) for output in self.plan.outputs]
+        return [self._array(frame, output) for output in self.plan.outputs]
 
     @functools.cached_property
     def at_risk(self) -> set[int]:
@@ -132,7 +132,7 @@ class Runner:
         return functools.partial(self._check, step)
 
     def _call_library(self, call: LibraryCall, frame: Frame) -> None:
-        result = self.device.call_library(call.op, [self._array(operand, frame) for operand in call.operands])
+        result = self.device.call_library(call.op, [self._array(frame, operand) for operand in call.operands])
         frame.arrays[call.result] = result
         frame.addresses[call.result] = self.device.address(result)
 
@@ -141,10 +141,13 @@ class Runner:
         self.device.copy(frame.addresses[copy.target], frame.addresses[copy.source], nbytes)
 
     def _check(self, check: IndexCheck, frame: Frame) -> None:
-        extremes = [to_host(self._array(tensor, frame)) for tensor in (check.least, check.greatest)]
-        require_in_range(check.op, check.allowed, np.array(extremes))
+        least, greatest = to_host(self._array(frame, check.least)), to_host(self._array(frame, check.greatest))
+        try:
+            check.allowed.check_extremes(least.tolist(), greatest.tolist())
+        except Unsupported as error:
+            raise cannot_run(check.op, error) from None
 
-    def _array(self, tensor: Tensor, frame: Frame) -> Array:
+    def _array(self, frame: Frame, tensor: Tensor) -> Array:
         array, type_ = frame.arrays[tensor.buffer], tensor.type
         if array is None:
             start = self.memory.offsets[tensor.buffer]

@@ -103,7 +103,7 @@ class Session:
                 self._device.finish()
         return outputs
 
-    def _follow(self, runner: Runner, placed: Sequence[Array]) -> list[Array]:
+    def _follow(self, runner: Runner, placed: Sequence[Array]) -> Sequence[Array]:
         if not self.not_replayed and runner not in self._replays:
             self._capture(runner, placed)
         return runner(placed) if self.not_replayed else self._replays[runner](placed)
