@@ -11,6 +11,19 @@ from tests.support import need, need_device
 PROBE_BYTES = 4096
 STAND_IN_REPEATS = 2
 
+# On the stand-in, the gpu tests of these files take minutes. On a GPU they are quick, and `make gpu` runs them.
+SLOW_ON_THE_STAND_IN = {
+    "test_corpus.py",
+    "test_mindspore_dumps.py",
+    "test_mindspore_ops.py",
+    "test_ops.py",
+    "test_random_programs.py",
+    "test_right_answers.py",
+    "test_samples.py",
+    "test_schedules.py",
+    "test_tracing.py",
+}
+
 
 def pytest_configure():
     # Now, because any test that asks for the device "auto" imports CuPy.
@@ -23,6 +36,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cupy", "stand_in"} & set(item.fixturenames) or item.get_closest_marker("real_gpu"):
             item.add_marker(pytest.mark.gpu)
+        is_simulated = item.get_closest_marker("gpu") and not installation.has_real_gpu()
+        if is_simulated and item.path.name in SLOW_ON_THE_STAND_IN:
+            item.add_marker(pytest.mark.corpus)
 
 
 @pytest.fixture(params=["cpu", "cuda-sim", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -82,7 +82,7 @@ class Handle:
 
 
 class Blas:
-    RELEASES = ("destroy",)
+    RELEASES = ()
 
     def __init__(self, gpu):
         self._gpu = gpu
@@ -92,9 +92,6 @@ class Blas:
         handle = self._gpu.new_handle()
         self._handles[handle] = Handle()
         return handle
-
-    def destroy(self, handle):
-        del self._handles[handle]
 
     def getVersion(self, handle):
         return VERSION

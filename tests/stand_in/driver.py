@@ -18,8 +18,25 @@ MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_SHARED_BYTES = 48 * 2**10  # this checks a launch's dynamic part, and NVRTC the static part
 
-# A cubin cannot run here, so the text that CuPy is compiling is noted as `compiling.text`.
-compiling = threading.local()
+_compiling = threading.local()
+_template_instances = {}  # by mangled name
+
+
+def noting_source(compile_module):
+    """Wrap CuPy's compiler so that the driver learns each module's source. Its cubin cannot run here."""
+
+    def compile_and_note(source, options=(), **keywords):
+        macros = (option.removeprefix("-D").partition("=") for option in options if option.startswith("-D"))
+        _compiling.text = "".join(f"#define {name} {value or 1}\n" for name, _, value in macros) + source
+        try:
+            module = compile_module(source, options, **keywords)
+        finally:
+            _compiling.text = None
+        for expression in keywords.get("name_expressions") or ():
+            _template_instances[module.mapping[expression]] = expression
+        return module
+
+    return compile_and_note
 
 
 @dataclass
@@ -29,7 +46,7 @@ class Function:
 
     @functools.cached_property
     def max_threads(self):
-        bounds = re.search(rf"__launch_bounds__\((\d+)[^)]*\)\s*{self.name}\b", self.text)
+        bounds = re.search(rf"__launch_bounds__\((\d+)[^)]*\)\s*{re.escape(self.name)}\b", self.text)
         return int(bounds[1]) if bounds else MAX_THREADS
 
     @functools.cached_property
@@ -52,7 +69,7 @@ class Driver:
         return self._gpu.thread.device
 
     def moduleLoadData(self, image):
-        text = getattr(compiling, "text", None)
+        text = getattr(_compiling, "text", None)
         if text is None:
             raise Violation("the stand-in runs only modules that CuPy compiles from source")
         handle = self._gpu.new_handle()
@@ -63,7 +80,9 @@ class Driver:
         del self._texts[handle]
 
     def moduleGetFunction(self, module, name):
-        if not re.search(rf"\b{re.escape(name)}\b", self._texts[module]):
+        if name in _template_instances:
+            name = _template_instances[name]
+        elif not re.search(rf"\b{re.escape(name)}\b", self._texts[module]):
             raise driver_error(Status.NOT_FOUND, f"there is no kernel {name}")
         handle = self._gpu.new_handle()
         self._functions[handle] = Function(name, self._texts[module])

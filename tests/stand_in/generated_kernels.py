@@ -27,7 +27,7 @@ class Buffer(NamedTuple):
 
 def buffers_of(name, text):
     """A kernel's parameters, if each is a pointer on a line of its own with its type in a comment. Otherwise None."""
-    head = re.search(rf"__global__.*\b{name}\(\n", text)
+    head = re.search(rf"__global__.*\b{re.escape(name)}\(\n", text)
     if head is None:
         return None
     buffers = []

@@ -17,6 +17,8 @@ extern "C" {
 PyObject* PyObject_CallFunction(PyObject*, const char*, ...);
 long long PyLong_AsLongLong(PyObject*);
 double PyFloat_AsDouble(PyObject*);
+PyObject* PyLong_FromLong(long);
+int Py_IsInitialized();
 void Py_DecRef(PyObject*);
 }
 template <typename T, typename Convert> T converted(PyObject* result, Convert convert, T on_error) {
@@ -30,7 +32,8 @@ template <typename T, typename Convert> T converted(PyObject* result, Convert co
 TRAMPOLINE = """
 PyObject* handler_{name};
 extern "C" {result_type} trampoline_{name}({parameters}) {{
-  PyObject* result = {call};
+  // Destructors still call while Python shuts down, when the handler may be gone.
+  PyObject* result = Py_IsInitialized() ? ({call}) : PyLong_FromLong(0);
   return {result};
 }}
 """

@@ -97,7 +97,7 @@ def _install_libraries():
     from cupy.cuda import compiler, thrust
 
     from tests.stand_in.blas import Blas
-    from tests.stand_in.driver import compiling
+    from tests.stand_in.driver import noting_source
     from tests.stand_in.sorting import Thrust
 
     gpu = install()
@@ -113,17 +113,10 @@ def _install_libraries():
         refusals = {name: functools.partial(gpu.call, refuse, f"{module.__name__}.{name}") for name in names}
         for name, handler in (refusals | _handlers(gpu, module, replacement)).items():
             setattr(module, name, handler)
+    # CuPy destroys its handles so late in Python's shutdown that no module's globals are left.
+    cublas.destroy = lambda handle: None
 
-    compile_module = compiler._compile_module_with_cache
-
-    def compile_and_note_text(source, *arguments, **keywords):
-        compiling.text = source
-        try:
-            return compile_module(source, *arguments, **keywords)
-        finally:
-            compiling.text = None
-
-    compiler._compile_module_with_cache = compile_and_note_text
+    compiler._compile_module_with_cache = noting_source(compiler._compile_module_with_cache)
 
 
 def _return_to_defaults():

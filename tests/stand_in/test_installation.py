@@ -17,6 +17,14 @@ def test_other_tests_have_none():
     assert devices.get_device("auto").name == "cpu"
 
 
+def test_what_outlives_a_script_is_released_quietly(tmp_path, stand_in):
+    path = tmp_path / "script.py"
+    kept = "cupy.ones((2, 2)) @ cupy.ones((2, 2)), cupy.cuda.Stream(), cupy.cuda.Event()"
+    path.write_text(f"import cupy, sys\nsys.kept = {kept}")
+    run = run_script(path)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("last_line", "message"),
     [

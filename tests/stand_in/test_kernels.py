@@ -67,6 +67,7 @@ LIBRARY_CALLS = {
     "max": lambda xp, x: x.max(1),
     "scan": lambda xp, x: (x > 0).cumsum(),
     "scan along an axis": lambda xp, x: (x > 0).cumsum(1),
+    "integer product": lambda xp, x: (x > 0).astype("int32") @ (x.T > 1).astype("int32"),
     "sort": lambda xp, x: xp.sort(x),
     "argsort": lambda xp, x: xp.argsort(x, axis=0, kind="stable"),
 }

@@ -65,6 +65,7 @@ template <typename T> T __shfl_xor_sync(unsigned mask, T value, int distance, in
   return stand_in::shuffle(value, stand_in::lane() ^ distance);
 }
 
+inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline int __float_as_int(float value) { return stand_in::reinterpreted<int>(value); }
