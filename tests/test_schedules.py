@@ -6,6 +6,7 @@ import pytest
 import gkviz
 from gkviz.kernels.caching import LAST_CACHE
 from gkviz.kernels.kernel import BLOCKS, UNROLLS
+from gkviz.kernels.llvm_values import Processor
 from gkviz.runtime import nvrtc
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.stand_in import run_script
@@ -120,7 +121,7 @@ def test_an_atomic_stitch_adds_into_zeros(shape, axis, device):
 @pytest.mark.parametrize("vector_bytes", [16, 32])
 @pytest.mark.parametrize("case", ["kept values", "a transpose", "rows with columns", "a gather"])
 def test_narrower_processors(case, vector_bytes, monkeypatch):
-    monkeypatch.setattr("gkviz.runtime.cpu.vector_bytes", lambda: vector_bytes)
+    monkeypatch.setattr("gkviz.runtime.jit.processor", lambda: Processor(vector_bytes, converts_float16=False))
     monkeypatch.setattr("gkviz.runtime.lowered._SHARED", {})
     assert_right(compiled(case), "cpu")
 

@@ -23,12 +23,12 @@ TILED_ROWS, TILED_COLUMNS = 1024, 128  # of a task
 COUNTER_WORDS = 8
 
 _DRIVER = """\
-define void @kernel(ptr %table, i64 %seat, i64 %shares) nounwind {{
+define void @kernel(ptr %table, i64 %worker, i64 %shares) nounwind {{
 entry:
   br label %share
 share:
   %turn = phi i64 [0, %entry], [%next_turn, %exhausted]
-  %along = add i64 %seat, %turn
+  %along = add i64 %worker, %turn
   %number = urem i64 %along, %shares
   %low = mul i64 %number, {tasks}
   %high = add i64 %low, {tasks}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,10 +34,14 @@ class Cut(Exception):
         self.op = op
 
 
-def is_generated(op: Node, kernel: Kernel) -> bool:
+def is_generated(op: Node, nodes: Mapping[int, Node]) -> bool:
+    """Whether a generated kernel can compute an op. If not, it is a library call."""
     definition = OPS[op.op]
-    has_empty = definition.pattern in ("gather", "join") and not all(kernel.nodes[x].tensor.size for x in op.inputs)
-    return definition.fusible and not has_empty and (len(op.inputs) <= MAX_TENSORS or len({*op.inputs}) <= MAX_TENSORS)
+    if not definition.fusible:
+        return False
+    if definition.pattern in ("gather", "join") and not all(nodes[used].tensor.size for used in op.inputs):
+        return False  # an empty operand has no element at which to clamp an index
+    return len(op.inputs) <= MAX_TENSORS or len(set(op.inputs)) <= MAX_TENSORS
 
 
 class _Use(NamedTuple):
@@ -51,7 +55,7 @@ class _Use(NamedTuple):
 
 
 def _use(op: Node, at: Index, kernel: Kernel) -> _Use:
-    if not is_generated(op, kernel):
+    if not is_generated(op, kernel.nodes):
         raise Cut(op, f"{op.label} is a library call")
     nodes = kernel.nodes
     found = [(used, source) for used, source in reads(op, at, nodes) if not is_literal(nodes[used])]
@@ -186,7 +190,7 @@ class Nest:
         self.row_length = row_length
 
     def _place(self, op: Node) -> Index:
-        if not is_generated(op, self.kernel):
+        if not is_generated(op, self.kernel.nodes):
             raise Cut(op, f"{op.label} is a library call")
         if (at := self.domain.row if is_partial(op) else self.domain.place(op.tensor.size)) is None:
             elements = self.domain.rows * self.domain.cols

@@ -81,14 +81,14 @@ class _Scheduler:
         source = root
         while source.id in self.pending and is_reshape(OPS[source.op]) and not self.pending.keys() & source.after:
             source = self.nodes[source.inputs[0]]
-        is_fused = source.id in self.pending and is_generated(source, self.kernel) and not is_partial(source)
+        is_fused = source.id in self.pending and is_generated(source, self.nodes) and not is_partial(source)
         is_alias = source is not root and not is_literal(source) and not is_fused
-        if is_generated(root, self.kernel) and root.tensor.size and not is_alias:
+        if is_generated(root, self.nodes) and root.tensor.size and not is_alias:
             return self._nest(root)
 
         empty = not root.tensor.size
         needed = (
-            () if empty and is_generated(root, self.kernel) else (source.id,) if is_alias else root.inputs + root.after
+            () if empty and is_generated(root, self.nodes) else (source.id,) if is_alias else root.inputs + root.after
         )
         for used in needed:
             if used in self.pending:
@@ -96,7 +96,7 @@ class _Scheduler:
         for used in needed:
             self._keep(used)
         del self.pending[root.id]
-        if is_generated(root, self.kernel):
+        if is_generated(root, self.nodes):
             return Alias(root, None if empty else source.id)
         moved = sum(nbytes(self.nodes[used].type) for used in {*root.inputs, root.id})
         return LibraryCall(root, moved, _library_work(root, self.nodes), f"{root.label} is a library call")

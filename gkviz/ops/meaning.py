@@ -13,6 +13,18 @@ from gkviz.ops.table import OPS, Backend, Unsupported, require
 MALFORMED = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
 
 
+class CannotRun(InputError):
+    """An op that cannot run, and why."""
+
+    def __init__(self, op: str, cause: str) -> None:
+        super().__init__(op, cause)
+        self.op = op
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"cannot run {self.op}: {self.cause}"
+
+
 def specialise(node: Node, types: Sequence[Type]) -> Node:
     """`node` with the settings and the type that it has on operands of exactly these types.
 
@@ -26,8 +38,8 @@ def specialise(node: Node, types: Sequence[Type]) -> Node:
         raise cannot_run(node, f"its operands and attributes do not fit together ({error})") from None
 
 
-def cannot_run(node: Node, cause: object) -> InputError:
-    return InputError(f"cannot run {node.label}: {cause}")
+def cannot_run(node: Node, cause: object) -> CannotRun:
+    return CannotRun(node.label, str(cause))
 
 
 def _specialise(node: Node, types: Sequence[Type]) -> Node:

@@ -18,7 +18,7 @@ from gkviz.program.memory import out_of_memory
 from gkviz.runtime.device import Device
 from gkviz.runtime.plan_builder import plan_kernel, plan_program
 from gkviz.runtime.runner import Runner
-from gkviz.runtime.support import steering_node
+from gkviz.runtime.support import is_steered
 
 MAX_SHAPES = 32  # sets of input sizes whose plans are kept
 
@@ -34,7 +34,7 @@ class Executable:
         self.device = device
         params = module.params(module.entry)
         self.written = [position for position, param in enumerate(params) if param.name in written]
-        self.is_steered = steering_node(module) is not None
+        self.is_steered = is_steered(module)
         self._calls = {node.id: (kernel, operands) for node, kernel, operands in kernels_in(module)}
         self._constants = _Constants(module, device)
         self._kernel_runners: dict[Hashable, Runner] = {}
