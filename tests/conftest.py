@@ -67,7 +67,7 @@ def exact_allocations(cupy, monkeypatch):
 
     def without_arena(plan):
         separate = plan.stored_as(Storage.OUTPUT) + plan.stored_as(Storage.TEMPORARY)
-        return plan_memory(plan)._replace(arena_bytes=0, offsets={}, separate=separate)
+        return plan_memory(plan)._replace(arena_bytes=0, offsets={}, lenders={}, separate=separate)
 
     monkeypatch.setattr("gkviz.runtime.runner.plan_memory", without_arena)
     with cupy.cuda.using_allocator(None):

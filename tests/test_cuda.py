@@ -172,6 +172,50 @@ def test_a_session_with_no_room_for_a_graph_runs_without_one(cupy, stand_in):
     assert (session.weights()["w"] == 1).all()
 
 
+def test_a_constant_takes_the_memory_that_the_pool_holds_idle_or_else_is_refused(cupy, stand_in):
+    table = np.ones(MIB, "float32")
+    program = gkviz.trace(lambda x: (x * table).max(), f32())
+    leave_free(cupy, stand_in, 3 * MIB)
+    with pytest.raises(gkviz.InputError, match="no room for a constant"):
+        gkviz.compile(program).run({"x": 2.0}, "cuda")
+    leave_free(cupy, stand_in, 6 * MIB)
+    cupy.empty(5 * MIB, "uint8")
+    assert gkviz.compile(program).run({"x": 2.0}, "cuda")[0] == 2
+
+
+def test_cublas_with_no_memory_of_its_own_is_an_input_error(stand_in, cupy, monkeypatch):
+    from cupy_backends.cuda.libs import cublas
+
+    def refuse():
+        raise cublas.CUBLASError(3)
+
+    monkeypatch.setattr(cupy.cuda.device, "get_cublas_handle", refuse)
+    with pytest.raises(gkviz.InputError, match="no room for cuBLAS"):
+        compiled(lambda x: x @ x, f32(2, 2)).run({"x": np.ones((2, 2), "float32")}, "cuda")
+
+
+def test_a_dropped_compilation_frees_its_constants_at_once(stand_in):
+    table = np.ones(2**14, "float32")
+    compilation, used = compiled(lambda x: x * table, table), []
+    gc.disable()
+    try:
+        for _ in range(3):
+            compilation.with_planner("unfused").run({"x": table}, "cuda")
+            used.append(stand_in.memory.used)
+    finally:
+        gc.enable()
+    assert used[2] == used[0]
+
+
+def test_results_that_do_not_fit_on_the_gpu_undo_a_run_on_the_cpu(cupy, stand_in):
+    session = compiled(step_then_sum, f32(4), f32(512)).session({"w": np.zeros(4, "float32")}, "cpu")
+    x = cupy.ones(512, "float32")
+    leave_free(cupy, stand_in, MIB // 2)
+    with pytest.raises(gkviz.InputError, match="ran out of memory"):
+        session.run({"x": x})
+    assert not session.weights()["w"].any()
+
+
 def test_a_pools_limit_counts_as_the_free_memory(cupy):
     pool = cupy.cuda.MemoryPool()
     pool.set_limit(10 * MIB)
@@ -308,6 +352,26 @@ def test_a_session_keeps_in_step_with_the_stream_that_it_is_called_on(cupy):
         for k in (1, 2):
             (result,) = session.run({"x": cupy.asarray(np.full(64, k, "float32"))})
             assert (result.get() == 2 * k).all()
+
+
+def test_a_dropped_input_is_not_reused_while_another_stream_reads_it(cupy):
+    compilation, stream = compiled(lambda x: x * 2, f32(8)), cupy.cuda.Stream(non_blocking=True)
+    results = [compilation.run({"x": cupy.full(8, k, "float32")}, "cuda", stream=stream)[0] for k in (1, 2, 3)]
+    assert [result.get()[0] for result in results] == [2, 4, 6]
+
+
+def test_an_input_on_another_gpu_is_refused(cupy, stand_in):
+    with cupy.cuda.Device(1):
+        x = cupy.ones(8, "float32")
+    with pytest.raises(gkviz.InputError, match="on GPU 1, and the run is on GPU 0"):
+        compiled(lambda x: x * 2, f32(8)).run({"x": x}, "cuda")
+
+
+def test_a_written_cupy_input_must_not_overlap_another(cupy):
+    whole, compilation = cupy.zeros(8, "float32"), compiled(step_then_sum, f32(4), f32(4))
+    compilation.run({"w": whole[::2], "x": whole[1::2]}, "cuda")
+    with pytest.raises(gkviz.InputError, match="writes into w, so it must not share memory with x"):
+        compilation.run({"w": whole[3:7], "x": whole[:4]}, "cuda")
 
 
 # Library calls

@@ -14,21 +14,36 @@ import gkviz
 from gkviz.program import memory
 from gkviz.runtime.devices import get_device
 from gkviz.runtime.launch_plan import Storage
-from tests.support import ROOT, f32, softmax
+from tests.support import ROOT, assert_runs_right, f32, softmax
 
 
 def runner_of(compilation):
     return compilation.executable(get_device("cpu")).runner(list(compilation.program.random_inputs().values()))
 
 
-def test_a_chain_needs_two_temporaries_however_long_it_is():
+def test_a_chain_needs_two_buffers_however_long_it_is():
     def chain(x):
         for _ in range(20):
             x = np.tanh(x)
         return x
 
     plan = runner_of(gkviz.compile(gkviz.trace(chain, f32(256, 256)), "unfused")).memory
-    assert (plan.arena_bytes, plan.peak_bytes) == (2 * 256 * 256 * 4, 3 * 256 * 256 * 4)
+    assert (plan.arena_bytes, plan.peak_bytes) == (256 * 256 * 4, 2 * 256 * 256 * 4)
+
+
+def test_gradients_take_the_places_of_activations(device):
+    def forward_and_backward(x):
+        activations = [x]
+        for _ in range(12):
+            activations.append(np.tanh(activations[-1]))
+        gradients = [x]
+        for activation in activations[:0:-1]:
+            gradients.append(gradients[-1] * activation)
+        return gradients[1:]
+
+    compilation = gkviz.compile(gkviz.trace(forward_and_backward, f32(2**13)), "unfused")
+    assert runner_of(compilation).memory.peak_bytes == 13 * 2**13 * 4
+    assert_runs_right(compilation, device)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -41,14 +56,18 @@ def test_buffers_that_are_alive_together_never_overlap(seed):
         return values[-3:]
 
     runner = runner_of(gkviz.compile(gkviz.trace(tangle, f32(4)), "unfused"))
-    plan, spans = runner.plan, []
-    for number in plan.stored_as(Storage.TEMPORARY):
+    plan, memory, spans = runner.plan, runner.memory, []
+    outputs = plan.stored_as(Storage.OUTPUT)
+    for number in plan.stored_as(Storage.TEMPORARY) + outputs:
         uses = [position for position, step in enumerate(plan.steps) if number in step.buffers]
-        start = runner.memory.offsets[number]
-        spans.append((uses[0], uses[-1], start, start + plan.buffers[number].type.nbytes))
-    for a, b in itertools.combinations(spans, 2):
-        assert a[1] < b[0] or b[1] < a[0] or a[3] <= b[2] or b[3] <= a[2]
-    assert max(end for *_, end in spans) <= runner.memory.arena_bytes < sum(end - start for *_, start, end in spans)
+        block = "arena" if number in memory.offsets else memory.lenders.get(number, number)
+        start = memory.offsets.get(number, 0)
+        end = start + plan.buffers[number].type.nbytes
+        assert end <= (memory.arena_bytes if block == "arena" else plan.buffers[block].type.nbytes)
+        spans.append((block, range(uses[0], len(plan.steps) if number in outputs else uses[-1] + 1), range(start, end)))
+    for (block, *a), (other, *b) in itertools.combinations(spans, 2):
+        assert block != other or any(x.stop <= y.start or y.stop <= x.start for x, y in zip(a, b, strict=True))
+    assert memory.peak_bytes < sum(len(addresses) for *_, addresses in spans)
 
 
 def test_a_released_result_lends_its_memory_to_the_next():
@@ -122,6 +141,18 @@ for attempt in (
     with pytest.raises(gkviz.InputError, match="memory"):
         attempt()
 assert "memory" in compilation.time("cpu", cache="warm").problem[0]
+""")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_memory_kept_for_reuse_does_not_count_against_the_next_run():
+    run_in_a_new_process("""
+import resource, psutil, gkviz
+compilation = gkviz.compile(gkviz.trace(lambda x: x[:, None] * x, gkviz.TensorType((7000,))))
+inputs = compilation.program.random_inputs()
+compilation.run(inputs, "cpu")
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 100 * 10**6,) * 2)
+compilation.run(inputs, "cpu")
 """)
 
 

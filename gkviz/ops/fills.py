@@ -23,6 +23,8 @@ def _range_length(start: float, limit: float, delta: float) -> int:
 
 def _range_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     start, limit, delta = (np.asarray(attrs[name]).item() for name in ("start", "limit", "delta"))
+    whole = [number for number in (start, delta) if isinstance(number, int)]
+    require(all(-(2**63) <= number < 2**63 for number in whole), "its start and its step must fit in an int64")
     target = declared(result)
     dtype = target.dtype if target else dtype_of(attrs["dtype"])
     return {"start": start, "limit": limit, "delta": delta, "dtype": dtype}

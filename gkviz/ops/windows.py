@@ -106,6 +106,7 @@ def _pool_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 
 def _pool_type(x: TensorType, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> TensorType:
+    require(x.dtype != "bool", "it pools numbers, not booleans")
     image = _channels_first(x.shape, "NCHW")
     return _image_type(
         image[0], image[1], _output_sizes(image[2:], kernel_size, strides, (1, 1), pad_list), "NCHW", x.dtype

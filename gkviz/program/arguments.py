@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,9 @@ def _checked_in_full(program: Program, inputs: Mapping[str, Any]) -> list[Array]
         raise InputError(f"{'; '.join((missing + extra)[:20])}. The inputs of {program.name} are: {wanted}")
     arrays = {name: checked_array(name, inputs[name], type_) for name, type_ in types.items()}
     for name in program.written:
-        _require_writable(name, inputs[name], arrays)
+        _require_writable(name, inputs[name])
+    if program.written:
+        _require_apart(program.written, arrays)
     return list(arrays.values())
 
 
@@ -76,10 +79,25 @@ def checked_array(name: str, value: Any, type_: TensorType) -> Array:
     return value if value.dtype.isnative else value.astype(type_.dtype)
 
 
-def _require_writable(name: str, given: Any, arrays: Mapping[str, Array]) -> None:
+def _require_writable(name: str, given: Any) -> None:
     if not (is_cupy(given) or (isinstance(given, np.ndarray) and given.flags.writeable and given.dtype.isnative)):
         raise InputError(f"the program writes into {name}, so it must be a writable array in native byte order")
-    for other, array in arrays.items():
-        near = other != name and is_cupy(array) == is_cupy(given) and np.may_share_memory(given, array)
-        if near and np.shares_memory(given, array):
-            raise InputError(f"the program writes into {name}, so it must not share memory with {other}")
+
+
+def _require_apart(written: Collection[str], arrays: Mapping[str, Array]) -> None:
+    """No written array may share memory with another. Sorting by address spares a test of every pair."""
+    spans = sorted((is_cupy(array), *_byte_bounds(array), name) for name, array in arrays.items())
+    for position, (on_gpu, _, end, name) in enumerate(spans):
+        for later in range(position + 1, len(spans)):
+            other_on_gpu, start, _, other = spans[later]
+            if other_on_gpu != on_gpu or start >= end:
+                break
+            target, neighbour = (name, other) if name in written else (other, name)
+            if target in written and np.shares_memory(arrays[name], arrays[other]):
+                raise InputError(f"the program writes into {target}, so it must not share memory with {neighbour}")
+
+
+def _byte_bounds(array: Array) -> tuple[int, int]:
+    bounds = sys.modules["cupy"].byte_bounds if is_cupy(array) else np.lib.array_utils.byte_bounds
+    start, end = bounds(array)
+    return start, end

@@ -21,7 +21,7 @@ class OutOfMemory(InputError):
 
 def out_of_memory(device: str, error: MemoryError) -> OutOfMemory:
     """The error for an allocation that failed. NumPy and CuPy both raise a MemoryError that gives its size."""
-    return OutOfMemory(f"the device {device} ran out of memory: {error}")
+    return OutOfMemory(f"work on {device} ran out of memory: {error}")
 
 
 def require_memory(needed: int, what: str, available: Callable[[], int] | None = None) -> None:

@@ -74,6 +74,9 @@ class Cpu(Device):
     def allocator(self, type_: TensorType) -> Allocator:
         return _POOL.allocator(type_)
 
+    def release_idle_memory(self) -> None:
+        _POOL.clear()
+
     def call_library(self, op: Node, operands: Sequence[Array]) -> Array:
         """BLAS has threads of its own, and a time that says "1 thread" must hold for those too."""
         if not self._limits_blas:

@@ -34,6 +34,9 @@ class _BatchAxis(NamedTuple):
     strides: tuple[int, ...]  # in elements, of a, b and the result
 
 
+_A, _B, _RESULT = _OPERANDS = range(3)
+
+
 def matmul(cupy: Any, a: Array, b: Array, dtype: str) -> Array:
     """NumPy's `a @ b` for two CuPy arrays of one float type, as a `dtype`. Half types are summed in float32."""
     rows, columns = a.shape[-2:-1], b.shape[-1:] if b.ndim > 1 else ()
@@ -52,7 +55,7 @@ def matmul(cupy: Any, a: Array, b: Array, dtype: str) -> Array:
     *outer, inner = sorted(_batch_axes(batch, [left.array, right.array, result]))
     require(max(inner.size, *a.shape[-2:], b.shape[-1]) <= _MAX_SIZE, "it is too large for cuBLAS")
     for index in np.ndindex(*(axis.size for axis in outer)):
-        offsets = [sum(at * axis.strides[k] for at, axis in zip(index, outer, strict=True)) for k in range(3)]
+        offsets = [sum(at * axis.strides[k] for at, axis in zip(index, outer, strict=True)) for k in _OPERANDS]
         _gemm(cupy, left, right, result, offsets, inner)
     return result.reshape(shape)
 
@@ -104,10 +107,10 @@ def _gemm(cupy: Any, a: _Matrices, b: _Matrices, result: Array, offsets: list[in
     try:
         cublas.gemmStridedBatchedEx(
             *(handle, transposition(b), transposition(a), columns, rows, inner, alpha.ctypes.data),
-            *operand(b.array, b.leading, 1),
-            *operand(a.array, a.leading, 0),
+            *operand(b.array, b.leading, _B),
+            *operand(a.array, a.leading, _A),
             beta.ctypes.data,
-            *operand(result, columns, 2),
+            *operand(result, columns, _RESULT),
             batch.size,
             cublas.CUBLAS_COMPUTE_64F if is_double else cublas.CUBLAS_COMPUTE_32F,
             cublas.CUBLAS_GEMM_DEFAULT,

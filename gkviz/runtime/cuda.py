@@ -7,7 +7,7 @@ import importlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,12 @@ from gkviz.runtime import cublas
 from gkviz.runtime.device import Device, HostTimeIncluded, Launcher
 from gkviz.runtime.probes import cache_flush
 
+T = TypeVar("T")
+
 FLUSH_BYTES = 256 * 2**20
+
+# The errors, with their statuses, by which CUDA and cuBLAS say that they could not allocate.
+_NO_MEMORY = {("CUDARuntimeError", 2), ("CUBLASError", 1), ("CUBLASError", 3)}
 
 # While Python queues the work to be timed, the GPU is kept busy by a delay. All of these are in seconds.
 LEAST_DELAY, MAX_DELAY = 1e-4, 0.25
@@ -54,24 +59,25 @@ def missing() -> str:
 
 class Cuda(Device):
     name = "cuda"
-    has_queue = True
+    is_gpu = True
 
     def __init__(self, others: dict[int, Cuda] | None = None) -> None:
         if cause := missing():
             raise InputError(f"the device cuda is not available: {cause}. The devices cpu and cuda-sim need no GPU.")
         self.cupy: Any = importlib.import_module("cupy")
         self.xp = self.cupy
-        self._backend = Backend(self.cupy, gemm=functools.partial(cublas.matmul, self.cupy))
+        self._backend = Backend(self.cupy, gemm=self._gemm)
         self._delay = self.cupy.RawKernel(DELAY_SOURCE, "delay")
         self._by_gpu = {} if others is None else others  # each GPU has its own constants and measured rates
-        self._by_gpu[self.cupy.cuda.Device().id] = self
+        self._id = self.cupy.cuda.Device().id
+        self._by_gpu[self._id] = self
 
     def current(self) -> Cuda:
         return self._by_gpu.get(self.cupy.cuda.Device().id) or Cuda(self._by_gpu)
 
     @property
     def description(self) -> str:
-        properties = self.cupy.cuda.runtime.getDeviceProperties(self.cupy.cuda.Device().id)
+        properties = self.cupy.cuda.runtime.getDeviceProperties(self._id)
         return f"cuda ({properties['name'].decode()})"
 
     # Memory
@@ -84,14 +90,30 @@ class Cuda(Device):
         """A RawKernel ignores strides, and a wide load needs an aligned address."""
         if not is_cupy(array):
             return self.cupy.asarray(array, order="C")
+        if array.device.id != self._id:
+            raise InputError(f"an input is on GPU {array.device.id}, and the run is on GPU {self._id}")
         return array if array.flags.c_contiguous and array.data.ptr % PACK_BYTES == 0 else array.copy(order="C")
 
     def put_constant(self, array: Array) -> Array:
         """The upload is waited for. The memory is no pool's, which would reuse it with no regard for other streams."""
         with self.cupy.cuda.using_allocator(None):
-            placed = self.put(array)
+            placed = self._outside_the_pool(lambda: self.put(array), f"a constant of {array.nbytes:,} bytes")
         self.finish()
         return placed
+
+    def _outside_the_pool(self, allocate: Callable[[], T], what: str) -> T:
+        """Allocate as CuPy's pool does: if that fails, free the pool's idle blocks and try once more."""
+        for _ in range(2):
+            try:
+                return allocate()
+            except RuntimeError as error:
+                if (type(error).__name__, getattr(error, "status", None)) not in _NO_MEMORY:
+                    raise
+            self.release_idle_memory()
+        raise MemoryError(f"there is no room for {what}")
+
+    def release_idle_memory(self) -> None:
+        self.cupy.get_default_memory_pool().free_all_blocks()
 
     def free_memory(self) -> int:
         """What the driver has left, and what the current pool holds unused, within any limit set on that pool."""
@@ -119,12 +141,14 @@ class Cuda(Device):
     def call_library(self, op: Node, operands: Sequence[Array]) -> Array:
         return compute(self._backend, op, operands)
 
+    def _gemm(self, a: Array, b: Array, dtype: str) -> Array:
+        return self._outside_the_pool(lambda: cublas.matmul(self.cupy, a, b, dtype), "cuBLAS's own memory")
+
     def context(self, stream: Any, allocator: Any) -> Callable[[], AbstractContextManager[object]]:
         cuda = self.cupy.cuda
         # Each of these belongs to a thread, so the caller's are noted now.
         device = cuda.Device().id
-        is_callers_choice = stream is not None
-        stream = stream if is_callers_choice else cuda.get_current_stream()
+        stream = cuda.get_current_stream() if stream is None else stream
         allocate = cuda.get_allocator() if allocator is None else getattr(allocator, "malloc", allocator)
         if not hasattr(stream, "ptr") or not callable(allocate):
             raise InputError("stream is a CuPy stream, and allocator a CuPy memory pool or an allocating function")
@@ -132,9 +156,11 @@ class Cuda(Device):
         @contextmanager
         def entered(current: Any) -> Iterator[None]:
             with cuda.Device(device), stream, cuda.using_allocator(allocate):
-                yield
-                if current.ptr != stream.ptr and not is_callers_choice:  # so they cannot know to wait for it
-                    current.wait_event(stream.record())
+                try:
+                    yield
+                finally:
+                    if current.ptr != stream.ptr:  # or it could reuse a dropped input that is still being read
+                        current.wait_event(stream.record())
 
         def begin() -> AbstractContextManager[None]:
             with cuda.Device(device):

@@ -42,7 +42,7 @@ class Device:
 
     name: str
     xp: ModuleType = np
-    has_queue = False  # whether a launch returns before its work is done
+    is_gpu = False  # it has memory of its own, and a launch returns before its work is done
     kept_row = MAX_KEPT_ROW  # the longest row whose values can wait on the chip between sweeps
 
     @property
@@ -76,6 +76,9 @@ class Device:
     def free_memory(self) -> int:
         return host_memory()
 
+    def release_idle_memory(self) -> None:
+        """Give back the memory that is kept for later runs, which `free_memory` may count as taken."""
+
     # Work
 
     def build(self, routine: Routine) -> Launcher:
@@ -103,7 +106,7 @@ class Device:
         """Wait for the work that has been queued, and raise its errors."""
 
     def capture(self, launch: Callable[[], None]) -> Callable[[], None]:
-        """Record what `launch` queues, and give a function that queues it all again. Only for a device with a queue.
+        """Record what `launch` queues, and give a function that queues it all again. Only for a GPU.
 
         `launch` must not allocate, or wait for the device. A capture that fails raises a RuntimeError.
         """
@@ -112,6 +115,6 @@ class Device:
     def measure(self, run: Callable[[], object], restore: Callable[[], None], *, cold: bool, hide_host: bool) -> float:
         """The seconds that one call of `run` takes, directly after one of `restore`.
 
-        With `hide_host`, a device with a queue gives its own time alone, or raises HostTimeIncluded.
+        With `hide_host`, a GPU gives its own time alone, or raises HostTimeIncluded.
         """
         raise InputError(f"{self.name} checks kernels and is never timed; time on cpu or cuda")

@@ -24,7 +24,7 @@ class Storage(enum.Enum):
     INPUT = "input"  # the caller's
     CONSTANT = "constant"  # put on the device once
     OUTPUT = "output"  # allocated anew for each run, since the caller keeps it
-    TEMPORARY = "temporary"  # a part of the run's arena, which later buffers reuse
+    TEMPORARY = "temporary"  # lent for a part of the run: see `memory_plan`
     LIBRARY = "library"  # allocated by the library call that fills it
 
 
@@ -104,6 +104,10 @@ class LaunchPlan:
     @cached_property
     def outputs(self) -> list[Tensor]:
         return flat_outputs(self.result)
+
+    @cached_property
+    def output_bytes(self) -> int:
+        return sum(output.type.nbytes for output in self.outputs)
 
     def stored_as(self, storage: Storage) -> list[int]:
         return [number for number, buffer in enumerate(self.buffers) if buffer.storage is storage]

@@ -41,7 +41,7 @@ class Pool:
     def __init__(self) -> None:
         self._free: dict[int, deque[_Block]] = defaultdict(deque)  # by size
         self._made_bytes = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def allocator(self, type_: TensorType) -> Allocator:
         """A large array starts on a cache line, at its source's place in a page or just before.
@@ -65,14 +65,19 @@ class Pool:
 
         return allocate
 
+    def clear(self) -> None:
+        """Free the idle blocks. Those still in use are freed when they are released."""
+        with self._lock:
+            for blocks in list(self._free.values()):
+                blocks.clear()
+            self._free = defaultdict(deque)
+            self._made_bytes = 0
+
     def _new_block(self, size: int) -> tuple[_Block, deque[_Block]]:
         """A block, and where it goes when it is released."""
         with self._lock:
             if self._made_bytes + size > MAX_KEPT_BYTES:
-                for blocks in list(self._free.values()):
-                    blocks.clear()
-                self._free = defaultdict(deque)  # the blocks still in use will return to queues that nobody keeps
-                self._made_bytes = 0
+                self.clear()
             memory = np.empty(size + PAGE, np.uint8)
             block = _Block(memory, host_address(memory))
             if size > MAX_KEPT_BYTES:

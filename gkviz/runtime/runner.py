@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from gkviz.ir import TensorType
 from gkviz.ir.types import Array
 from gkviz.ops.meaning import cannot_run
 from gkviz.ops.table import Unsupported
 from gkviz.program.arguments import to_host
-from gkviz.program.memory import ALWAYS_FITS, require_memory
-from gkviz.runtime.device import Device
+from gkviz.program.memory import ALWAYS_FITS, out_of_memory, require_memory
+from gkviz.runtime.device import Device, Launcher
 from gkviz.runtime.launch_plan import (
     Copy,
     IndexCheck,
@@ -30,12 +30,15 @@ from gkviz.runtime.memory_plan import plan_memory
 class Frame(NamedTuple):
     """The memory of one run, by the number of each buffer."""
 
-    arrays: list[Array]  # None for a buffer in the arena
+    arrays: list[Array]  # None for a temporary
     addresses: list[int]
     arena: Array
 
 
-Action: TypeAlias = Callable[[Frame], None]
+class _Release(NamedTuple):
+    """Lets go of results of library calls."""
+
+    buffers: Sequence[int]
 
 
 class Runner:
@@ -56,22 +59,26 @@ class Runner:
         self._arrays: list[Array] = [None] * (len(plan.buffers) - len(inputs))
         self._addresses = [0] * len(self._arrays)
         for number in plan.stored_as(Storage.CONSTANT):
-            array = (place or device.put_constant)(plan.buffers[number].value)
+            try:
+                array = (place or device.put_constant)(plan.buffers[number].value)
+            except MemoryError as error:
+                raise out_of_memory(device.name, error) from None
             self._arrays[number - len(inputs)] = array
             self._addresses[number - len(inputs)] = device.address(array)
         self._allocators = [(number, device.allocator(plan.buffers[number].type)) for number in self.memory.separate]
         self._allocate_arena = device.allocator(TensorType((self.memory.arena_bytes,), "uint8"))
 
-        self._actions: list[Action] = []
+        self._steps: list[tuple[Step | _Release, Launcher | None]] = []
         for position, step in enumerate(plan.steps):
-            # A check makes the host wait, so a device with a queue leaves it to the end of the run.
-            if not (isinstance(step, IndexCheck) and device.has_queue):
-                self._actions.append(self._action(step))
+            # A check makes the host wait for a GPU, so there it is left to the end of the run.
+            if not (isinstance(step, IndexCheck) and device.is_gpu):
+                self._steps.append((step, step.code.launcher(device) if isinstance(step, KernelLaunch) else None))
             if position in self.memory.released:
-                self._actions.append(functools.partial(_release, self.memory.released[position]))
+                self._steps.append((_Release(self.memory.released[position]), None))
 
     def __call__(self, arguments: Sequence[Array]) -> Any:
         """The plan's result, given arguments that are already on the device."""
+        self._require_memory()
         frame = self.allocate(arguments)
         self.launch(frame)
         self.check_indices(frame)
@@ -79,8 +86,6 @@ class Runner:
 
     def allocate(self, arguments: Sequence[Array]) -> Frame:
         """All the memory that the generated kernels need, so that none of them can fail for want of it."""
-        if self.memory.peak_bytes > ALWAYS_FITS:
-            self._require_memory()
         address = self.device.address
         arrays = [*arguments, *self._arrays]
         addresses = [*map(address, arguments), *self._addresses]
@@ -88,6 +93,8 @@ class Runner:
         for number, allocate in self._allocators:
             array = arrays[number] = allocate(near)
             addresses[number] = address(array)
+        for number, lender in self.memory.lenders.items():
+            addresses[number] = addresses[lender]
         arena = None
         if self.memory.offsets:
             arena = self._allocate_arena(near)
@@ -97,12 +104,24 @@ class Runner:
         return Frame(arrays, addresses, arena)
 
     def launch(self, frame: Frame) -> None:
-        for action in self._actions:
-            action(frame)
+        addresses = frame.addresses
+        for step, launcher in self._steps:
+            if launcher:
+                launcher([addresses[number] for number in step.buffers])
+            elif isinstance(step, LibraryCall):
+                self._call_library(step, frame)
+            elif isinstance(step, Copy):
+                nbytes = self.plan.buffers[step.source].type.nbytes
+                self.device.copy(addresses[step.target], addresses[step.source], nbytes)
+            elif isinstance(step, IndexCheck):
+                self._check(step, frame)
+            else:
+                for number in step.buffers:
+                    frame.arrays[number] = None
 
     def check_indices(self, frame: Frame) -> None:
         """Make the checks that `launch` left out. If there are any, this waits for the device."""
-        if self.device.has_queue:
+        if self.device.is_gpu:
             for check in self.plan.checks:
                 self._check(check, frame)
 
@@ -113,32 +132,21 @@ class Runner:
     def at_risk(self) -> set[int]:
         """The inputs that a run may already have overwritten when it meets a bad index, or runs out of memory."""
         steps = self.plan.steps
-        if self.device.has_queue and self.plan.checks:
+        if self.device.is_gpu and self.plan.checks:
             return self.plan.inputs_written_before(len(steps))
         may_fail = [position for position, step in enumerate(steps) if isinstance(step, IndexCheck | LibraryCall)]
         return self.plan.inputs_written_before(max(may_fail, default=0))
 
     def _require_memory(self) -> None:
-        require_memory(self.memory.peak_bytes, "the tensors of this run", self.device.free_memory)
-
-    def _action(self, step: Step) -> Action:
-        if isinstance(step, KernelLaunch):
-            launcher, buffers = step.code.launcher(self.device), step.buffers
-            return lambda frame: launcher([frame.addresses[number] for number in buffers])
-        if isinstance(step, LibraryCall):
-            return functools.partial(self._call_library, step)
-        if isinstance(step, Copy):
-            return functools.partial(self._copy, step)
-        return functools.partial(self._check, step)
+        needed = self.memory.peak_bytes
+        if needed > ALWAYS_FITS and needed > self.device.free_memory():
+            self.device.release_idle_memory()
+            require_memory(needed, "the tensors of this run", self.device.free_memory)
 
     def _call_library(self, call: LibraryCall, frame: Frame) -> None:
         result = self.device.call_library(call.op, [self._array(frame, operand) for operand in call.operands])
         frame.arrays[call.result] = result
         frame.addresses[call.result] = self.device.address(result)
-
-    def _copy(self, copy: Copy, frame: Frame) -> None:
-        nbytes = self.plan.buffers[copy.source].type.nbytes
-        self.device.copy(frame.addresses[copy.target], frame.addresses[copy.source], nbytes)
 
     def _check(self, check: IndexCheck, frame: Frame) -> None:
         least, greatest = to_host(self._array(frame, check.least)), to_host(self._array(frame, check.greatest))
@@ -150,11 +158,8 @@ class Runner:
     def _array(self, frame: Frame, tensor: Tensor) -> Array:
         array, type_ = frame.arrays[tensor.buffer], tensor.type
         if array is None:
-            start = self.memory.offsets[tensor.buffer]
-            array = frame.arena[start : start + type_.nbytes].view(type_.dtype)
+            lender = self.memory.lenders.get(tensor.buffer)
+            memory = frame.arena if lender is None else frame.arrays[lender].reshape(-1).view("uint8")
+            start = self.memory.offsets.get(tensor.buffer, 0)
+            array = memory[start : start + type_.nbytes].view(type_.dtype)
         return array if array.shape == type_.shape else array.reshape(type_.shape)
-
-
-def _release(buffers: Sequence[int], frame: Frame) -> None:
-    for number in buffers:
-        frame.arrays[number] = None

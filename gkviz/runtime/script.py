@@ -88,6 +88,9 @@ def _allocations(plan: LaunchPlan, names: Sequence[str]) -> list[str]:
     for number, offset in memory.offsets.items():
         type_ = plan.buffers[number].type
         lines.append(f"{names[number]} = cupy.ndarray({type_.shape}, {type_.dtype!r}, arena.data + {offset})")
+    for number, lender in memory.lenders.items():
+        type_ = plan.buffers[number].type
+        lines.append(f"{names[number]} = cupy.ndarray({type_.shape}, {type_.dtype!r}, {names[lender]}.data)")
     return lines
 
 

@@ -42,7 +42,7 @@ class Session:
         self._started: list[Pending] = []
         self._lock = threading.Lock()
         self._replays: dict[Runner, Replay] = {}
-        self.not_replayed = capture_obstacle(executable.module) if self._device.has_queue else "only cuda has graphs"
+        self.not_replayed = capture_obstacle(executable.module) if self._device.is_gpu else "only cuda has graphs"
 
         given = _read_weights(weights) if isinstance(weights, str | os.PathLike) else {} if weights is None else weights
         if not isinstance(given, Mapping):
@@ -116,8 +116,7 @@ class Session:
             del self._replays[next(iter(self._replays))]
         resident = {i for i, name in enumerate(self._program.inputs) if name in self._weights}
         copied_inputs = sum(array.nbytes for i, array in enumerate(placed) if i not in resident)
-        copied_outputs = sum(output.type.nbytes for output in runner.plan.outputs)
-        needed = runner.memory.peak_bytes + copied_inputs + copied_outputs
+        needed = runner.memory.peak_bytes + copied_inputs + runner.plan.output_bytes
         try:
             if needed > self._device.free_memory():
                 raise MemoryError(f"it needs {size(needed)}, with its copies of the inputs and the outputs")

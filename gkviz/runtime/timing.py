@@ -73,7 +73,7 @@ def check_cache(cache: str) -> None:
 def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Timing]:
     """Time the subjects, all by one method: the most exact that serves every one of them."""
     try:
-        if not device.has_queue:
+        if not device.is_gpu:
             return _interleaved(device, subjects, cache, WALL_CLOCK, hide_host=False)
         graphs = _as_graphs(subjects)
         subjects, method = (graphs, GRAPH) if graphs else (subjects, LAUNCHES)
