@@ -102,7 +102,7 @@ def step_json(label: str, sentence: str, *, mark: StepMark = "", **fields: Any) 
 def decision_json(decision: Decision, label: str, **fields: Any) -> Json:
     """Return the step for a decision. `fields` add to its own, or replace them."""
     mark: StepMark
-    if decision.outcome in NOTED_OUTCOMES:
+    if decision.is_failure or decision.outcome in NOTED_OUTCOMES:
         mark = "note"
     elif decision.changes:
         mark = "yes"

@@ -57,6 +57,8 @@ def _decision_step(compilation: Compilation, decision: Decision, *, with_checks:
     is_edit = decision.decider == edits.NAME
     if is_edit:
         label = f"{decision.outcome.replace('_', ' ')} {label}"
+    elif decision.is_failure:
+        label = "planner failed"
     return decision_json(
         decision,
         label,

@@ -204,6 +204,7 @@ def test_the_top_bar_shows_a_failing_planner_for_as_long_as_it_is_chosen(page):
     explorer = run_cells(page, FAILING_PLANNER)
     failure = explorer.locator(".gk-failure")
     expect(failure).to_contain_text(re.compile("mine.*ValueError: no <b>areas</b> to offer"))
+    expect(explorer.locator(".gk-step:has(.note)")).to_contain_text("planner failed")
     for window in in_each_window(explorer):
         keep(explorer, f"failure-{window}")
         assert_uncut(failure)
