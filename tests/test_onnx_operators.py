@@ -290,3 +290,9 @@ def test_recurrent_layers_match_onnx_runtime(op, gates, direction, ways):
     more = {"RNN": {"activations": ["Relu"] * ways}, "GRU": {"linear_before_reset": ways - 1}, "LSTM": {}}[op]
     operands += [state, (ways, 9)] if op == "LSTM" else []
     check(op, 11, *operands, outputs=2 + (op == "LSTM"), hidden_size=3, direction=direction, **more)
+
+
+def test_the_norm_of_integers_is_not_rounded_to_float32():
+    x = np.array([2**24 + 1, 0], "int64")
+    program = read(model([node("ReduceL2", "x", "y")], [value("x", [2], "int64")], [value("y", [1], "int64")]))
+    assert gkviz.evaluate(program, {"x": x})[0] == 2**24 + 1

@@ -10,7 +10,7 @@ import scipy.special
 import gkviz
 from gkviz.ir.types import FLOATS, ITEMSIZE
 from gkviz.ops import OPS
-from gkviz.ops.elementwise import ARITHMETIC, BITS, COMPARISON, LOGIC, Elementwise, _maths
+from gkviz.ops.elementwise import ARITHMETIC, BITS, COMPARISON, LOGIC, SCALING, Elementwise, _maths
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import assert_close, f32, in_one_area
 
@@ -48,7 +48,7 @@ def every_op(dtype):
     ops = [op for op in ops if op.typing is not BITS]
     if dtype not in FLOATS:
         ops += [op for op in ELEMENTWISE if op.typing is BITS and not (dtype == "bool" and "Shift" in op.name)]
-        arithmetic = [op for op in ELEMENTWISE if op.typing is ARITHMETIC]
+        arithmetic = [op for op in ELEMENTWISE if op.typing in (ARITHMETIC, SCALING)]
         ops += [op for op in arithmetic if dtype != "bool" or op.name in ("Add", "Mul", "Maximum", "Minimum")]
     a, b = (np.array(column, dtype) for column in zip(*itertools.product(awkward(dtype), repeat=2), strict=True))
     program = gkviz.trace(lambda a, b: [a.then(op.name, *[b, a][: (op.arity or 3) - 1]) for op in ops], a, b)

@@ -12,6 +12,7 @@ import numpy as np
 from gkviz.ir import MONAD, UNKNOWN, Editor, Kind, Node, TensorType, TupleType
 from gkviz.ir.calls import getitem, make_tuple
 from gkviz.ops import OPS, Op, Unsupported, host, lookup
+from gkviz.ops.elementwise import TYPE_NUMBERS
 from gkviz.ops.meaning import MALFORMED
 
 _COMPUTED = object()  # a setting that is known only when the program runs
@@ -41,7 +42,7 @@ def normalise(editor: Editor, node: Node) -> None:
     if (op := lookup(node.op)) and not _is_as_good_as_pure(editor, node):
         cause = "it changes a tensor that other nodes can see, which only Assign may do"
         op, attrs = None, {"side_effect": True, "cause": cause}
-        node = editor.update(node.id, op=_spelling(node))
+        node = editor.update(node.id, op=spelling_of(node))
     elif op:
         kept, attrs = _settings(editor, op, node, kept)
     elif waits and node.op not in host.HOST:
@@ -55,14 +56,15 @@ def normalise(editor: Editor, node: Node) -> None:
         _store_results(editor, node, updates)
 
 
-def _spelling(node: Node) -> str:
+def spelling_of(node: Node) -> str:
+    """The name that its file gives an op, which may be an alias."""
     assert node.written
     return node.written.op.removeprefix("PrimFunc_")
 
 
 def _is_as_good_as_pure(editor: Editor, node: Node) -> bool:
     """An in-place op is read as its pure twin, which is the same if nothing else sees the tensor that it changes."""
-    if node.op == "Assign" or not _spelling(node).startswith("Inplace") or not node.inputs:
+    if node.op == "Assign" or not spelling_of(node).startswith("Inplace") or not node.inputs:
         return True
     target = editor[node.inputs[0]]
     is_fresh = target.op in OPS and target.op != "Load" and not (target.written and "View" in target.written.op)
@@ -95,7 +97,7 @@ def _store_results(editor: Editor, node: Node, updates: Mapping[int, int]) -> No
 def _settings(editor: Editor, op: Op, node: Node, given: list[Node]) -> tuple[list[Node], dict[str, Any]]:
     assert node.written
     attrs = {name: value for name, value in node.written.attrs.items() if name in op.settings}
-    trailing = op.aliases.get(_spelling(node)) or tuple(name for name in op.settings if name not in op.among_operands)
+    trailing = op.aliases.get(spelling_of(node)) or tuple(name for name in op.settings if name not in op.among_operands)
     operands, passed = list(given), {}
     if op.arity is None:
         count = len(given) - sum(name not in attrs and given[-1].kind is Kind.CONSTANT for name in trailing if given)
@@ -119,6 +121,8 @@ def _settings(editor: Editor, op: Op, node: Node, given: list[Node]) -> tuple[li
     if len(types) == len(operands):
         with contextlib.suppress(Unsupported, *MALFORMED):  # reported if the op is ever run
             attrs = dict(op.normalise(attrs, types, node.type))
+    if node.type == UNKNOWN and isinstance(passed.get("dtype"), int | str):  # no declared type says it instead
+        attrs["result_dtype"] = str(TYPE_NUMBERS.get(passed["dtype"], passed["dtype"]))
     return operands, attrs
 
 

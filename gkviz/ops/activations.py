@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from gkviz.ops.elementwise import floating
 from gkviz.ops.expansion import Term, expands, where
 from gkviz.ops.layers import per_channel
 from gkviz.ops.table import require
@@ -48,7 +49,7 @@ def log_softmax_grad(y: Term, dy: Term, axis: Any = -1) -> Term:
 
 @expands("Sigmoid")
 def sigmoid(x: Term) -> Term:
-    return 1 / ((-x).then("Exp") + 1)
+    return 1 / ((-x.cast(floating(x.dtype))).then("Exp") + 1)
 
 
 @expands("SigmoidGrad")

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from gkviz.ir.types import FLOATS
+from gkviz.ir import Attrs, Type
+from gkviz.ir.types import FLOATS, widened
 from gkviz.ops import reductions
+from gkviz.ops.elementwise import dtype_of, floating, promoted
 from gkviz.ops.expansion import Term, expands, where
-from gkviz.ops.table import require
+from gkviz.ops.table import Types, require
 
 
-@expands("ReduceMean", aliases={"MeanExt": ("axis", "keep_dims", "dtype")}, normalise=reductions.normalise_axes)
-def reduce_mean(x: Term, axis: Any = None, keep_dims: bool = False) -> Term:
-    return x.mean(axis, keep_dims)
+def _mean_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    axes = reductions.normalise_axes(attrs, types, result)
+    return axes if attrs["dtype"] is None else {**axes, "dtype": dtype_of(attrs["dtype"])}
+
+
+@expands("ReduceMean", "MeanExt", normalise=_mean_settings)
+def reduce_mean(x: Term, axis: Any = None, keep_dims: bool = False, dtype: Any = None) -> Term:
+    return (x if dtype is None else x.cast(widened(dtype))).mean(axis, keep_dims)
 
 
 @expands("SquareSumAll")
@@ -99,10 +106,9 @@ def truncate_div(x: Term, y: Term) -> Term:
 @expands("DivMod", "DivMods", positive=(1,))
 def div_mod(x: Term, y: Term, rounding_mode: Any = None) -> Term:
     if rounding_mode is None:
-        dividend = x if x.dtype in FLOATS else x.cast("float32")
-        return dividend / dividend.adopt(y)
+        return x.cast(floating(promoted([x.dtype, y.dtype]))) / y
     require(rounding_mode in ("trunc", 1, "floor", 2), f"rounding_mode={rounding_mode} is not supported")
-    return truncate_div(x, x.adopt(y)) if rounding_mode in ("trunc", 1) else x.then("FloorDiv", x.adopt(y))
+    return truncate_div(x, y) if rounding_mode in ("trunc", 1) else x.then("FloorDiv", y)
 
 
 @expands("Round")
@@ -118,8 +124,8 @@ def round_(x: Term, decimals: int = 0) -> Term:
 
 @expands("Clamp", "ClampScalar", "ClampTensor", "ClipByValue", widens=False)
 def clamp(x: Term, low: Term | None, high: Term | None) -> Term:
-    raised = x if low is None else x.then("Maximum", x.adopt(low))
-    return raised if high is None else raised.then("Minimum", x.adopt(high))
+    raised = x if low is None else x.then("Maximum", low)
+    return raised if high is None else raised.then("Minimum", high)
 
 
 def _shared_out(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:

@@ -13,21 +13,37 @@ import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.scalar import Expr, call, cast, constant, select
-from gkviz.ir.types import FLOATS, ITEMSIZE, Array, widened
+from gkviz.ir.types import FLOATS, HALVES, ITEMSIZE, Array, widened
 from gkviz.ops.table import Backend, Op, Types, Unsupported, declared, require
 
 
 def promoted(dtypes: Sequence[str]) -> str:
-    return dtypes[0] if len(set(dtypes)) == 1 else np.result_type(*dtypes).name
+    """The common dtype of tensors in MindSpore, where no integer widens a float: float16 and int64 give float16.
+
+    Tracing and the ONNX reader have their own rules, and convert the operands before they make an op.
+    """
+    candidates = {dtype for dtype in dtypes if dtype in FLOATS} or set(dtypes)
+    if len(candidates) == 1:
+        return candidates.pop()
+    if candidates & set(HALVES):
+        return "float64" if "float64" in candidates else "float32"
+    return np.result_type(*candidates).name
 
 
-def _floating(dtype: str) -> str:
-    return dtype if dtype in FLOATS else "float64"
+def floating(dtype: str) -> str:
+    """The dtype of a function such as `Sqrt` on `dtype`."""
+    return dtype if dtype in FLOATS else "float32"
 
 
 def _integral(dtypes: Sequence[str]) -> str:
     require((dtype := promoted(dtypes)) not in FLOATS, "it works on the bits of integers, and not on floats")
     return dtype
+
+
+def _scaling_operands(given: Sequence[str], result: str) -> Sequence[str]:
+    """A half tensor times a wider float of rank 0 is a half, but the factor may be out of a half's range."""
+    is_narrowed = result in HALVES and promoted(given) in ("float32", "float64")
+    return ["float32" if is_narrowed else result] * len(given)
 
 
 class Typing(NamedTuple):
@@ -38,7 +54,8 @@ class Typing(NamedTuple):
 
 
 ARITHMETIC = Typing(promoted, lambda given, result: [result] * len(given))
-FLOATING = Typing(lambda given: _floating(promoted(given)), lambda given, result: [_floating(result)] * len(given))
+SCALING = Typing(promoted, _scaling_operands)
+FLOATING = Typing(lambda given: floating(promoted(given)), lambda given, result: [floating(result)] * len(given))
 COMPARISON = Typing(lambda given: "bool", lambda given, result: [promoted(given)] * len(given))
 BITS = Typing(_integral, lambda given, result: [promoted(given)] * len(given))
 LOGIC = Typing(lambda given: "bool", lambda given, result: ["bool"] * len(given))
@@ -253,8 +270,8 @@ TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42
 
 _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
-_define("Mul", np.multiply, operator.mul, "Muls")
-_define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,), work=4)
+_define("Mul", np.multiply, operator.mul, "Muls", typing=SCALING)
+_define("RealDiv", divide, _divide, "Div", "Divs", arity=2, typing=SCALING, positive=(1,), work=4)
 _define("FloorDiv", np.floor_divide, _floor_divide, "FloorDivScalar", positive=(1,), work=20)
 _define(
     "FloorMod",

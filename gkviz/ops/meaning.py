@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gkviz.ir import InputError, Node, TensorType, TupleType, Type
+from gkviz.ir import UNKNOWN, InputError, Node, TensorType, TupleType, Type
 from gkviz.ir.types import ITEMSIZE, Array, tensors_in
+from gkviz.ops.promotion import undeclared_type
 from gkviz.ops.table import OPS, Backend, Unsupported, require
 
 # What a type rule or a normaliser may raise when a file gives it settings of the wrong form.
@@ -46,9 +47,11 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
         {name: node.attrs.get(name, default) for name, default in op.settings.items()}, tensors, node.type
     )
     marks = {"stitch": node.attrs["stitch"]} if "stitch" in node.attrs else {}
-    return node._replace(
-        attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=_agree(node.type, op.infer(tensors, attrs))
-    )
+    if node.type == UNKNOWN:
+        type_ = undeclared_type(op, tensors, attrs, node.attrs)
+    else:
+        type_ = _agree(node.type, op.infer(tensors, attrs))
+    return node._replace(attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=type_)
 
 
 def _agree(declared: Type, inferred: Type) -> Type:

@@ -28,7 +28,7 @@ def infer_types(editor: Editor) -> None:
         return
     module = editor.snapshot()
     try:
-        types = changed_types(module, (param.type for param in module.params(module.entry)), _inferred)
+        types = inferred_types(module)
     except InputError as error:
         editor.record(NAME, (), "refused", f"Left the types unknown, since {error}.")
         return
@@ -36,6 +36,11 @@ def infer_types(editor: Editor) -> None:
         for key in missing:
             editor.update(key, type=types[key])
         editor.record(NAME, (), "changed", f"Worked out the types of {count(len(missing), 'node')}.")
+
+
+def inferred_types(module: Module) -> dict[int, Type]:
+    """The types that follow from those of the inputs, for the nodes that do not declare them."""
+    return changed_types(module, (param.type for param in module.params(module.entry)), _inferred)
 
 
 def _inferred(node: Node, operands: list[Type]) -> Type:

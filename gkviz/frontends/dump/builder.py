@@ -11,6 +11,7 @@ from typing import Any
 from gkviz.frontends import composite
 from gkviz.frontends.dump import values
 from gkviz.frontends.dump.lines import Block, Dump, Statement, at_line, cut
+from gkviz.frontends.dump.scalars import adapt_scalars
 from gkviz.frontends.dump.scopes import respell
 from gkviz.frontends.normalise import canonical_name, normalise
 from gkviz.ir import MONAD, UNKNOWN, Editor, Kind, Module, Node, TensorType, TupleType, Type, Written
@@ -54,6 +55,7 @@ class _Builder:
         self.numbered: dict[tuple[int, str], int] = {}
         self.debug_names: dict[tuple[int, str], list[int]] = defaultdict(list)
         self.has_doubts = False
+        self.numbers: set[int] = set()  # the constants that are Python numbers, and not tensors
 
     def build(self) -> Module:
         editor, dump = self.editor, self.dump
@@ -94,6 +96,8 @@ class _Builder:
                 else ()
             )
             raise LineError(next(iter(lines), 1), str(error)) from None
+        if not dump.is_own:
+            adapt_scalars(editor, self.numbers)
         editor.remove_unreachable()
         return editor.snapshot()
 
@@ -183,7 +187,10 @@ class _Builder:
             return self._free_variable(graph, free[1], free[2], type_)
         if text in _MONADS and not isinstance(type_, TensorType):
             return self.editor.constant(text, MONAD).id
-        return self._constant(graph, values.literal(text, type_)).id
+        constant = self._constant(graph, values.literal(text, type_))
+        if isinstance(constant.type, TensorType) and not text.startswith("Tensor("):
+            self.numbers.add(constant.id)
+        return constant.id
 
     def _graph(self, name: str) -> int:
         if name not in self.graphs:

@@ -53,7 +53,7 @@ def mean(*operands: Term) -> Term:
 
 @lowers("Erf")
 def erf(x: Term) -> Term:
-    return x.then("Erf").cast(x.dtype)
+    return x.cast(x.dtype if x.dtype in FLOATS else "float64").then("Erf").cast(x.dtype)
 
 
 @lowers("Mod")

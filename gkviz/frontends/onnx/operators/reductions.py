@@ -24,8 +24,12 @@ def reduced(name: str, x: Term, axes: Sequence[int], keep: bool) -> Term:
     return x.then(name, axis=axes, keep_dims=keep) if axes else x
 
 
+def _as_float(x: Term) -> Term:
+    return x if x.dtype in FLOATS else x.cast("float64")
+
+
 def _log_sum_exp(x: Term, axes: Sequence[int], keep: bool) -> Term:
-    x = x if x.dtype in FLOATS else x.cast("float64")
+    x = _as_float(x)
     most = reduced("ReduceMax", x, axes, True)
     shift = where(most.then("IsFinite"), most, 0)
     total = (x - shift).then("Exp").sum(axes, keep)
@@ -41,8 +45,8 @@ def _reduce(
 
 _COMPOSED: dict[str, Reduction] = {
     "ReduceL1": lambda x, axes, keep: x.then("Abs").sum(axes, keep),
-    "ReduceL2": lambda x, axes, keep: (x * x).sum(axes, keep).then("Sqrt"),
-    "ReduceLogSum": lambda x, axes, keep: x.sum(axes, keep).then("Log"),
+    "ReduceL2": lambda x, axes, keep: _as_float((x * x).sum(axes, keep)).then("Sqrt"),
+    "ReduceLogSum": lambda x, axes, keep: _as_float(x.sum(axes, keep)).then("Log"),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceSumSquare": lambda x, axes, keep: (x * x).sum(axes, keep),
 }
