@@ -10,6 +10,7 @@ import numpy as np
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import ITEMSIZE, Array, dtype_name
 from gkviz.ir.words import listing
+from gkviz.program.array_likes import is_plain_data, own_rules_cause
 from gkviz.program.program import Program
 
 
@@ -64,6 +65,8 @@ def _checked_in_full(program: Program, inputs: Mapping[str, Any]) -> list[Array]
 def checked_array(name: str, value: Any, type_: TensorType) -> Array:
     if type_.dtype not in ITEMSIZE:
         raise InputError(f"cannot run a program whose input {name} has the dtype {type_.dtype}")
+    if not (is_cupy(value) or is_plain_data(value)):
+        raise InputError(own_rules_cause(f"the input {name}", value))
     if not isinstance(value, np.ndarray) and not is_cupy(value):
         # A Python number has no dtype of its own, so it takes the input's, if that holds it.
         fits = type(value) in (bool, int, float) and np.result_type(value, type_.dtype) == type_.dtype
