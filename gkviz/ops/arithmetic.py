@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from gkviz.ir import Attrs, Type
-from gkviz.ir.types import FLOATS, widened
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.types import FLOATS, INTEGERS, widened
 from gkviz.ops import reductions
 from gkviz.ops.elementwise import dtype_of, floating, promoted
 from gkviz.ops.expansion import Term, expands, where
+from gkviz.ops.library import Library
 from gkviz.ops.table import Types, require
 
 
@@ -126,6 +129,17 @@ def round_(x: Term, decimals: int = 0) -> Term:
 def clamp(x: Term, low: Term | None, high: Term | None) -> Term:
     raised = x if low is None else x.then("Maximum", low)
     return raised if high is None else raised.then("Minimum", high)
+
+
+def _divisor_type(a: TensorType, b: TensorType) -> TensorType:
+    dtype = promoted([a.dtype, b.dtype])
+    require(dtype in INTEGERS, "only integers have common divisors and multiples")
+    return TensorType(np.broadcast_shapes(a.shape, b.shape), dtype)
+
+
+# Euclid's algorithm loops for as long as its operands need, which no kernel does.
+Library(name="Gcd", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.gcd(a, b))
+Library(name="Lcm", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.lcm(a, b))
 
 
 def _shared_out(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:

@@ -197,7 +197,9 @@ def _guarded(a: Expr, b: Expr, quotient: Expr) -> Expr:
 
 def power(a: Array, b: Array) -> Array:
     if a.dtype.kind == "f":
-        return np.power(a, np.broadcast_to(b, np.broadcast_shapes(a.shape, b.shape)).copy())  # no shortcuts
+        # Given one exponent for all, NumPy takes a square root for 0.5, which differs at -inf and -0.0.
+        bases, exponents = np.broadcast_arrays(a, b)
+        return np.power(bases.ravel(), exponents.flatten()).reshape(bases.shape)
     # NumPy refuses negative integer exponents. No input traps here: the true result is truncated.
     return np.where(b < 0, np.where(abs(a) == 1, np.power(a, b & 1), 0), np.power(a, np.maximum(b, 0)))
 
@@ -299,9 +301,13 @@ _define("Floor", np.floor, _rounding("floor"))
 _define("Ceil", np.ceil, _rounding("ceil"))
 _define("Trunc", np.trunc, _rounding("trunc"))
 _define("Reciprocal", np.reciprocal, lambda x: 1 / x, "Inv", typing=FLOATING, positive=(0,), work=4)
+_define("CopySign", np.copysign, functools.partial(call, "copysign"), typing=FLOATING)
 _define("Rsqrt", lambda x: 1 / np.sqrt(x), lambda x: 1 / call("sqrt", x), typing=FLOATING, positive=(0,), work=8)
 
 _maths("Sqrt", np.sqrt, "sqrt", positive=(0,))
+_maths("Cbrt", np.cbrt, "cbrt")
+_maths("Hypot", np.hypot, "hypot")
+_maths("NextAfter", np.nextafter, "nextafter")  # in steps of float32 at least: MindSpore has none for half types
 _maths("Rint", np.rint, "rint")
 _maths("Exp", np.exp, "exp")
 _maths("Expm1", np.expm1, "expm1")

@@ -1,13 +1,14 @@
-"""Primitives that the host runs: tuples, function values, monads and printing. No kernel holds them."""
+"""Primitives that the host runs: tuples, function values, monads, checks and printing. No kernel holds them."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from gkviz.ops.table import require
+from gkviz.ops.table import Unsupported, require
 
 
 class Closure(NamedTuple):
@@ -50,6 +51,52 @@ def _partial(function: Closure, *arguments: Any) -> Closure:
     return function._replace(bound=function.bound + arguments)
 
 
+_INT_BITS = 64
+
+
+def _bounded_shift(value: int, count: int) -> int:
+    """A longer shift overflows all the same, and Python would spend its memory on it."""
+    return value << min(count, _INT_BITS)
+
+
+def _bounded_power(base: int, exponent: int) -> Any:
+    """Likewise. The exponent keeps its parity, for a base of -1."""
+    return base ** min(exponent, _INT_BITS + exponent % 2)
+
+
+# What ScalarCheck can check, by how Python writes it.
+_PYTHON_EXPRESSIONS: dict[str, Callable[..., Any]] = {
+    "{}": lambda value: value,
+    "-({})": operator.neg,
+    "abs({})": operator.abs,
+    "{} + {}": operator.add,
+    "{} - {}": operator.sub,
+    "{} * {}": operator.mul,
+    "{} / {}": operator.truediv,
+    "{} // {}": operator.floordiv,
+    "{} % {}": operator.mod,
+    "({}) ** {}": _bounded_power,
+    "{} << {}": _bounded_shift,
+    "{} >> {}": operator.rshift,
+}
+
+
+def _scalar_check(result: Any, expression: str, where: str, *operands: Any) -> Any:
+    """`result`, which ops computed from `operands`, if it is what `expression` gives on Python's unbounded ints."""
+    require(expression in _PYTHON_EXPRESSIONS, f"it cannot check {expression}")
+    numbers = [_scalar(operand) for operand in operands]
+    try:
+        exact = _PYTHON_EXPRESSIONS[expression](*numbers)
+    except (ArithmeticError, ValueError) as error:
+        raise Unsupported(f"{where}: Python refuses {expression.format(*numbers)}: {error}") from None
+    if isinstance(exact, int) and exact != _scalar(result):
+        raise Unsupported(
+            f"{where}: the Python int {expression.format(*numbers)} does not fit in {result.dtype};"
+            " compute with floats, or with NumPy's integers if it should wrap around"
+        )
+    return result
+
+
 HOST: dict[str, Callable[..., Any]] = {
     "MakeTuple": lambda *items: items,
     "TupleGetItem": _item,
@@ -58,6 +105,7 @@ HOST: dict[str, Callable[..., Any]] = {
     "Partial": _partial,
     "Depend": lambda value: value,  # what it waits for is held as ordering edges
     "UpdateState": lambda: None,
+    "ScalarCheck": _scalar_check,
     "Print": lambda *values: None if _MUTED.get() else print(*values, sep="\n"),
 }
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from gkviz.ir import Editor, InputError, Kind, Node, TensorType
 from gkviz.ir.words import count
-from gkviz.ops import OPS
+from gkviz.ops import OPS, Unsupported
+from gkviz.ops.host import HOST
 from gkviz.program.effects import has_effect
 from gkviz.program.evaluator import evaluate_op
 
@@ -57,7 +58,22 @@ def fold_constants(editor: Editor) -> None:
     for body in module.bodies:
         for stale in module.order(body.id):
             if (node := editor.nodes.get(stale.id)) and not fold_structure(editor, node):
-                _fold_op(editor, node)
+                if node.op == "ScalarCheck":
+                    _fold_check(editor, node)
+                else:
+                    _fold_op(editor, node)
+
+
+def _fold_check(editor: Editor, node: Node) -> None:
+    operands = editor.operands(node)
+    if node.after or not all(operand.kind is Kind.CONSTANT for operand in operands):
+        return
+    try:
+        HOST[node.op](*(operand.value for operand in operands))
+    except (Unsupported, TypeError):
+        return  # it stays, and says so if it is ever run
+    editor.replace({node.id: operands[0].id})
+    editor.record(NAME, [node.name], "folded", f"{node.label} has only constant operands, and they pass.")
 
 
 def _fold_op(editor: Editor, node: Node) -> None:
