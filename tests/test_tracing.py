@@ -330,8 +330,7 @@ def update_a_part_in_a_loop(x):
     [
         (lambda x: x if x.sum() > 0 else -x, "use np.where, gkviz.cond"),
         (lambda x: np.linalg.inv(x), "np.linalg.inv cannot be traced"),
-        (lambda x: x.trace(), "trace cannot be traced"),
-        (lambda x: gkviz.while_loop(lambda k, f: k < 30, lambda k, f: (k + 1, f * k), 1, 1), "outgrow 64 bits"),
+        (lambda x: x.choose([0, 1]), "choose cannot be traced"),
         (lambda x: np.add.at(x.astype("int64"), [0], -0.6), "would round each sum"),
         (lambda x: gkviz.function(lambda cache: cache.append(x * 2))([x]), "cannot change a list"),
         (lambda x: x.view("int32"), "view cannot be traced"),
@@ -354,7 +353,7 @@ def update_a_part_in_a_loop(x):
         (update_a_part_in_a_loop, "shares its memory with a view"),
         (lambda x: x[x > 0], "use np.take or np.where"),
         (lambda x: x + x[:, :2], "do not broadcast"),
-        (lambda x: np.sum(x, where=x > 0), "with these arguments"),
+        (lambda x: np.add(x, x, casting="no"), "with these arguments"),
         (lambda x: x.reshape(9, order="F"), "with these arguments"),
         (lambda x: round(x.sum()), "no value to convert"),
         (lambda x: x.astype("uint64") == x.astype("int64"), "cannot be compared"),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gkviz.frontends.tracing.graphs import Traced, call, fill, keep, lifted, packed_type, unpack
+from gkviz.frontends.tracing.operators import drop_counter_check
 from gkviz.frontends.tracing.recorder import Recorder, active, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
-from gkviz.frontends.tracing.trees import leaves, outline
+from gkviz.frontends.tracing.trees import leaves, mapped, outline
 from gkviz.ir import FUNCTION, TupleType
-from gkviz.ir.dag import reachable
 
 
 def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any) -> Any:
@@ -63,22 +64,38 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
             state = advance(state)
         return finish(state)
 
-    # As in MindSpore, a header chooses between the body, which calls the header again, and the exit.
     start = lifted(state)
+    while True:
+        try:
+            return _loop(recorder, condition, advance, finish, start)
+        except _StateWidened as widened:
+            start = widened.start
+
+
+class _StateWidened(Exception):
+    """A loop's variable is a Python number on some turns and a NumPy scalar on others, so it must be traced as both."""
+
+    def __init__(self, start: tuple[Any, ...]) -> None:
+        self.start = start
+
+
+def _loop(
+    recorder: Recorder,
+    condition: Callable[..., Any],
+    advance: Callable[..., tuple[Any, ...]],
+    finish: Callable[..., Any],
+    start: tuple[Any, ...],
+) -> Any:
+    """As in MindSpore, a header chooses between the body, which calls the header again, and the exit."""
     header = recorder.editor.function("while", {"is_while_header": 1})
 
     def loop(*values: Any) -> Any:
         def turn() -> Any:
             following = lifted(advance(values))
-            before, after = (outline(group, lambda leaf: leaf.kind) for group in (start, following))
-            if before != after:
-                raise refusal(f"a loop's body must keep the types of its state, {before}, and this gives {after}")
-            for old, new in zip(leaves(values), leaves(following), strict=True):
-                if old.kind == "Python int" and _is_multiplied(recorder, old, new):
-                    raise refusal(
-                        "a Python int that a loop multiplies may outgrow 64 bits; start it at 1.0, or at np.int64(1)"
-                    )
+            _require_same_state(recorder, start, following)
             again = recorder.call([header, *(x.node for x in leaves(following))], packed_type(finish(start)))
+            for first, before, after in zip(leaves(start), leaves(values), leaves(following), strict=True):
+                drop_counter_check(recorder, first, before, after)
             return unpack(recorder, again, [finish(following)])
 
         def leave() -> Any:
@@ -91,8 +108,24 @@ def while_loop(condition: Callable[..., Any], body: Callable[..., Any], *state: 
     return call(recorder, header, [traced])
 
 
-def _is_multiplied(recorder: Recorder, old: Tensor, new: Tensor) -> bool:
-    editor = recorder.editor
-    between = reachable([new.node.id], lambda key: editor[key].inputs)
-    between &= reachable([old.node.id], lambda key: (user.id for user in editor.users(key)))
-    return any(editor[key].op in ("Mul", "Pow", "LeftShift") for key in between)
+def _require_same_state(recorder: Recorder, start: tuple[Any, ...], following: tuple[Any, ...]) -> None:
+    pairs = list(zip(leaves(start), leaves(following), strict=False))
+    mixed = {position for position, (first, after) in enumerate(pairs) if _is_newly_mixed(first, after)}
+    if mixed:
+        positions = itertools.count()
+
+        def widen(_: str, leaf: Tensor) -> Tensor:
+            if next(positions) not in mixed:
+                return leaf
+            return Tensor(recorder, leaf.node).standing_for([leaf]).mark_python(surely=False)
+
+        raise _StateWidened(mapped(widen, start))
+    before, after = (outline(group, lambda leaf: leaf.kind) for group in (start, following))
+    if before != after:
+        raise refusal(f"a loop's body must keep the types of its state, {before}, and this gives {after}")
+
+
+def _is_newly_mixed(first: Tensor, after: Tensor) -> bool:
+    stops_being_python = first.is_python and not after.is_python
+    becomes_python = after.may_be_python and not first.may_be_python
+    return first.kind == after.kind and first.is_scalar and (stops_being_python or becomes_python)

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from gkviz.frontends.tracing.graphs import call, fill, keep, name_of
-from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, active
+from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, active, refusal
 from gkviz.frontends.tracing.trees import leaves, mapped
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import ITEMSIZE
 from gkviz.program import Program
+from gkviz.program.arguments import is_cupy
+from gkviz.program.array_likes import is_plain_data, own_rules_cause
 from gkviz.program.effects import order_as_created
 
 FLAGS = ("after_block", "core", "defer_inline", "force_inline", "inline_inside", "output_no_recompute", "stage", "stub")
@@ -82,8 +84,10 @@ def function(body: Callable[..., Any] | None = None, **flags: Any) -> Any:
     return wrapper
 
 
-def _without_data(_: str, example: Any) -> Any:
+def _without_data(name: str, example: Any) -> Any:
     """A program can be traced again, and should not keep the example arrays alive for that."""
+    if not (is_cupy(example) or is_plain_data(example)):
+        raise refusal(own_rules_cause(f"the input {name.removeprefix('_')}", example))
     is_array = hasattr(example, "dtype") and hasattr(example, "shape") and not isinstance(example, np.generic | type)
     return TensorType.of(example) if is_array and not isinstance(example, TensorType) else example
 

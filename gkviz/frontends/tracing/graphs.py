@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, refusal
+from gkviz.frontends.tracing.recorder import UNNAMED, Recorder, obscured_refusal, refusal
 from gkviz.frontends.tracing.tensor import Tensor, lift
 from gkviz.frontends.tracing.trees import branches, leaves, mapped, rebuilt
 from gkviz.ir import Attrs, Kind, Node, TensorType, TupleType, Type
@@ -61,6 +61,10 @@ def fill(
         if len(recorder.graphs) > 1 and list(map(id, leaves(bound.arguments))) != list(map(id, given)):
             raise refusal("a function cannot change a list or a dict that it is given; return the new one")
         recorder.editor.set_output(graph, _pack(recorder, result))
+    except (TypeError, ValueError, IndexError) as error:
+        if refused := obscured_refusal(recorder, error):
+            raise refused from error
+        raise
     finally:
         recorder.graphs.pop()
     return Traced(recorder.editor[graph], list(passed.values()), result)
@@ -85,6 +89,8 @@ def _fingerprint(recorder: Recorder, graph: int) -> Any:
     def identify(node: Node) -> Any:
         if isinstance(node.value, np.ndarray):
             return node.type, node.value.tobytes()
+        if isinstance(node.value, str):
+            return node.value
         return position.get(node.id, -node.id)
 
     return tuple((node.op, node.type, repr(node.attrs), *map(identify, editor.operands(node))) for node in nodes)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from gkviz.frontends.tracing.borrowing import Borrowed
 from gkviz.frontends.tracing.recorder import refusal
 from gkviz.frontends.tracing.tensor import Tensor, axes_of, lift, promoted, traces
 from gkviz.frontends.tracing.trees import leaves
+from gkviz.program.array_likes import has_own_rules
 
 
 @traces(np.concatenate)
@@ -51,17 +53,26 @@ traces(np.array_split)(functools.partial(_split, np.array_split))
 
 
 @traces(np.pad)
-def _pad(array: Tensor, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tensor:
-    margins = np.broadcast_to(pad_width, (array.ndim, 2))
-    if mode != "constant":
-        return array.then(
-            "MirrorPad", paddings=tuple(margins.ravel().tolist()), mode={"wrap": "circular"}.get(mode, mode)
-        )
-    if isinstance(constant_values, Tensor) or np.size(constant_values) != 1 or margins.min(initial=0) < 0:
-        raise refusal("np.pad can be traced with one plain number, and widths from 0 up; use np.concatenate")
-    return array.then(
-        "ConstantPadND", paddings=tuple(margins[::-1].ravel().tolist()), value=np.asarray(constant_values).item()
-    )
+def _pad(
+    array: Tensor, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0, reflect_type: str = "even"
+) -> Tensor:
+    if reflect_type != "even":
+        raise refusal("np.pad can be traced with even reflections only")
+    widths = np.asarray(pad_width)
+    if widths.dtype.kind not in "iu" or widths.min(initial=0) < 0:
+        raise refusal("np.pad takes whole widths from 0 up")
+    margins = np.broadcast_to(widths, (array.ndim, 2))
+    if mode == "constant":
+        if isinstance(constant_values, Tensor) or np.size(constant_values) != 1:
+            raise refusal("np.pad can be traced with one plain number to pad with; use np.concatenate")
+        value = np.pad(np.zeros(0, array.dtype), (1, 0), constant_values=np.ravel(constant_values)).item()
+        return array.then("ConstantPadND", paddings=tuple(margins[::-1].ravel().tolist()), value=value)
+    # MirrorPad copies the axis once at most. A wider margin gathers the places that NumPy gives it.
+    is_wide = (margins.max(axis=1) >= array.shape) & (mode in ("reflect", "symmetric", "wrap"))
+    for axis in np.flatnonzero(is_wide).tolist():
+        array = _take(array, np.pad(np.arange(array.shape[axis]), margins[axis], cast("Any", mode)), axis)
+    narrow = np.where(is_wide[:, None], 0, margins)
+    return array.then("MirrorPad", paddings=tuple(narrow.ravel().tolist()), mode="circular" if mode == "wrap" else mode)
 
 
 @traces(np.repeat)
@@ -120,6 +131,14 @@ def moveaxis(a: Tensor, source: Any, destination: Any) -> Tensor:
     return a.transpose(np.moveaxis(np.broadcast_to(0, range(a.ndim)), source, destination).shape)
 
 
+def fitted(value: Any, dtype: Any, shape: tuple[int, ...]) -> Tensor:
+    """As NumPy fits a value to the place that it is assigned to."""
+    tensor = lift(value, dtype)
+    if tensor.ndim > len(shape):
+        tensor = tensor.reshape(tensor.shape[tensor.ndim - len(shape) :])
+    return tensor.stretched(shape)
+
+
 def _filled(a: Tensor, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     return lift(fill_value, dtype or a.dtype).then("BroadcastTo", shape=a.shape if shape is None else shape).as_array()
 
@@ -139,10 +158,22 @@ def _asarray(a: Any, dtype: Any = None) -> Tensor:
     return lift(a, dtype).as_array()
 
 
+def _converted(a: Any, dtype: Any) -> Tensor:
+    """The user asks for the conversion, so a masked array or a Series may lose its rules here."""
+    return _asarray(np.asarray(a) if has_own_rules(a) and not isinstance(a, Tensor) else a, dtype)
+
+
+@traces(np.asarray)
+def _converted_without_copy(a: Any, dtype: Any = None) -> Tensor:
+    tensor = _converted(a, dtype)
+    if isinstance(a, np.ndarray) and not isinstance(a, Tensor) and a.dtype == tensor.dtype:
+        tensor.borrowed = Borrowed(a)
+    return tensor
+
+
 for _maker in (np.zeros, np.ones, np.empty, np.full, np.arange, np.eye, np.identity):
     traces(_maker)(functools.partial(_made, np.zeros if _maker is np.empty else _maker))
-traces(np.asarray)(_asarray)
-traces(np.array)(lambda object, dtype=None: _asarray(object, dtype).copy())
+traces(np.array)(lambda object, dtype=None: _converted(object, dtype).copy())
 
 traces(np.full_like)(_filled)
 traces(np.zeros_like, np.empty_like)(lambda a, dtype=None, *, shape=None: _filled(a, 0, dtype, shape=shape))

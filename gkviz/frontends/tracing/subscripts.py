@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.tracing.numpy_shapes import moveaxis
+from gkviz.frontends.tracing.masks import Masked
+from gkviz.frontends.tracing.numpy_shapes import fitted, moveaxis
 from gkviz.frontends.tracing.recorder import refusal
-from gkviz.frontends.tracing.tensor import Tensor, lift, promoted, traces
+from gkviz.frontends.tracing.tensor import Tensor, lift, promoted, require_plain, traces
 from gkviz.ops.views import per_axis, slice_settings
 
 
@@ -23,11 +24,18 @@ def _items(x: Tensor, key: Any) -> list[Any]:
             if any(isinstance(end, Tensor) for end in ends):
                 raise refusal("the ends of a slice cannot be traced tensors; index with start + np.arange(length)")
             return slice(*(None if end is None else operator.index(end) for end in ends))
+        if isinstance(given, list | tuple | range) and not given:
+            return lift(given, "int64")
         if isinstance(given, Tensor | list | tuple | range | np.ndarray | bool | np.bool_):
             return lift(given)
-        return given if given is None or given is ... else operator.index(given)
+        if given is None or given is ...:
+            return given
+        return operator.index(given) if hasattr(given, "__index__") or np.isscalar(given) else lift(given)
 
     given = key if isinstance(key, tuple) else (key,)
+    for one in given:
+        if isinstance(one, np.ndarray) and not isinstance(one, Tensor):
+            require_plain(one)
     if any(map(_is_plain_mask, given)):
         np.broadcast_to(False, x.shape)[tuple(0 if isinstance(one, Tensor) else one for one in given)]  # or it raises
     return [item(part) for one in given for part in (np.nonzero(one) if _is_plain_mask(one) else [one])]
@@ -46,6 +54,10 @@ def _is_basic(items: Sequence[Any]) -> bool:
     return not any(isinstance(item, Tensor) for item in items)
 
 
+def _has_mask(items: Sequence[Any]) -> bool:
+    return any(isinstance(item, Tensor) and item.dtype == bool for item in items)
+
+
 def _coordinates(indices: Sequence[Any]) -> Tensor:
     """Index arrays, broadcast together and side by side on a last axis."""
     arrays = [lift(index) for index in indices]
@@ -58,8 +70,10 @@ def _coordinates(indices: Sequence[Any]) -> Tensor:
 
 
 @traces(operator.getitem)
-def _get(x: Tensor, key: Any) -> Tensor:
+def _get(x: Tensor, key: Any) -> Any:
     items = _items(x, key)
+    if _has_mask(items):
+        return Masked(x, items).selection()
     if all(item is None or _is_whole(item) for item in items):
         result = x.then("Reshape", shape=np.broadcast_to(0, x.shape)[tuple(items)].shape)
     else:
@@ -79,7 +93,7 @@ class _Fancy:
         self.indices = [items[position] for position in written]
         self.coordinates = _coordinates(self.indices)
         self.rest = tuple(slice(None) if isinstance(item, int) else item for item in spelled)
-        self.part = x if all(map(_is_whole, self.rest)) else _get(x, self.rest)
+        self.part: Tensor = x if all(map(_is_whole, self.rest)) else _get(x, self.rest)
         self.axes = [axis for axis, item in enumerate(spelled) if isinstance(item, int)]  # of the part
         self.front, self.made = list(range(len(self.axes))), list(range(self.coordinates.ndim - 1))
         # The arrays' axes stay in place if they are neighbours, and else go first.
@@ -96,20 +110,12 @@ class _Fancy:
         """The part, with `value` at the indexed places."""
         target = _moved(self.part, self.axes, self.front)
         picked = np.broadcast_to(0, self.coordinates.shape[:-1] + target.shape[len(self.axes) :])
-        updates = _fitted(value, target.dtype, np.moveaxis(picked, self.made, self.placed).shape)
+        updates = fitted(value, target.dtype, np.moveaxis(picked, self.made, self.placed).shape)
         return _moved(target.then(op, self.coordinates, _moved(updates, self.placed, self.made)), self.front, self.axes)
 
 
 def _moved(x: Tensor, source: list[int], destination: list[int]) -> Tensor:
     return x if source == destination else moveaxis(x, source, destination)
-
-
-def _fitted(value: Any, dtype: Any, shape: tuple[int, ...]) -> Tensor:
-    """As NumPy fits a value to the place that it is assigned to."""
-    tensor = lift(value, dtype)
-    if tensor.ndim > len(shape):
-        tensor = tensor.reshape(tensor.shape[tensor.ndim - len(shape) :])
-    return tensor.stretched(shape)
 
 
 @traces(operator.setitem)
@@ -118,12 +124,12 @@ def _set(x: Tensor, key: Any, value: Any) -> None:
     if isinstance(value, Tensor) and value.is_part(x, items):
         return  # `x[key] += y` has already written through
     if all(map(_is_whole, items)):
-        x.update(_fitted(value, x.dtype, x.shape) if np.ndim(value) > x.ndim else lift(value, x.dtype))
+        x.update(fitted(value, x.dtype, x.shape) if np.ndim(value) > x.ndim else lift(value, x.dtype))
     elif _is_basic(items):
-        fitted = _fitted(value, x.dtype, np.broadcast_to(0, x.shape)[tuple(items)].shape)
-        x.update(x.then("TensorCopySlices", fitted, **slice_settings(items)))
-    elif any(isinstance(item, Tensor) and item.dtype == bool for item in items):
-        x.update(_masked(x, items, value))
+        updates = fitted(value, x.dtype, np.broadcast_to(0, x.shape)[tuple(items)].shape)
+        x.update(x.then("TensorCopySlices", updates, **slice_settings(items)))
+    elif _has_mask(items):
+        Masked(x, items).assign(value)
     else:
         _scatter("TensorScatterUpdate", x, items, value)
 
@@ -139,15 +145,3 @@ def add_at(x: Any, key: Any, value: Any) -> None:
 def _scatter(op: str, x: Tensor, items: list[Any], value: Any) -> None:
     fancy = _Fancy(x, items)
     _set(x, fancy.rest, fancy.scattered(op, value))
-
-
-def _masked(x: Tensor, items: list[Any], value: Any) -> Tensor:
-    mask, *others = (item for item in items if not _is_whole(item))
-    if not others and lift(value).size == 1:
-        key = [part for item in items for part in ([0] * mask.ndim if item is mask else [item])]
-        spelled = per_axis(key, x.ndim)
-        start = spelled.index(0) if mask.ndim else x.ndim
-        if len(spelled) == x.ndim and mask.shape == x.shape[start : start + mask.ndim]:
-            spread = mask.reshape(mask.shape + (1,) * (x.ndim - start - mask.ndim))
-            return x.then("MaskedFill", spread, _fitted(value, x.dtype, ()))
-    raise refusal("a mask can only set its elements of a tensor to one number; use np.where")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import re
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeVar, cast
@@ -12,15 +13,19 @@ from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gkviz.frontends.tracing.recorder import Recorder, active, refusal
+from gkviz.frontends.tracing.borrowing import Borrowed
+from gkviz.frontends.tracing.recorder import Recorder, active, conversion_refusal, refusal, user_line
 from gkviz.ir import InputError, Kind, Node
 from gkviz.ir.types import ITEMSIZE, numpy_dtype
+from gkviz.program.array_likes import has_own_rules, own_rules_cause
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # filled by the modules that use `traces`
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_USUAL_ADVICE = "write it with arithmetic, reductions, np.where or np.take"
 _ADVICE = {
+    **dict.fromkeys(["np.put", "np.putmask", "np.place"], "assign to an index or a mask of an array made with like=x"),
     "np.median": "take the middle of np.sort",
     **dict.fromkeys(
         ["np.nonzero", "np.argwhere", "np.unique"], "its size depends on the data, so use a mask and np.where"
@@ -75,14 +80,22 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         self._node = node
         self._sharing = [weakref.ref(self)]  # the tensors that would share this one's memory in NumPy
         self._cut: _Cut | None = None  # if it is `whole[key]`
+        self.borrowed: Borrowed | None = None  # if it would share a plain array's memory
         # A NumPy scalar is immutable, so `+=` makes a new one. A Python number also adapts to other dtypes.
         self.is_scalar = False
         self.is_python = False
+        self.may_be_python = False  # on some path through the branches and loops before it
+
+    def mark_python(self, *, surely: bool = True) -> Tensor:
+        self.is_python, self.may_be_python = surely, True
+        return self
 
     @property
     def node(self) -> Node:
         if self._recorder is not active.get():
             raise refusal("this tensor belongs to another trace")
+        if self.borrowed:
+            self.borrowed.require_unchanged()
         return self._node
 
     @property
@@ -96,6 +109,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What `isinstance` and `np.isscalar` see, so that a function takes the branch that it would on an array."""
+        if self.is_python:
+            return self._python_type or bool
         return self.dtype.type if self.is_scalar else np.ndarray
 
     @property
@@ -129,6 +144,14 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         result.is_scalar = not result.shape
         return result
 
+    def checked_as(self, expression: str, *operands: Tensor) -> Tensor:
+        """This scalar, which a run refuses unless it is what Python makes of `expression`, such as "{} + {}"."""
+        source = user_line()
+        where = f"{source.file}, line {source.line}" if source else "the traced function"
+        texts = [self._recorder.editor.constant(text) for text in (expression, where)]
+        node = self._recorder.host("ScalarCheck", [self.node, *texts, *(x.node for x in operands)], self.node.type)
+        return Tensor(self._recorder, node).standing_for([self])
+
     def viewed(self, op: str, **attrs: Any) -> Tensor:
         result = self.then(op, **attrs)
         result.is_scalar &= self.is_scalar
@@ -139,6 +162,14 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         if not self.is_scalar:
             return self
         return Tensor(self._recorder, (self.copy() if self.node.kind is Kind.PARAMETER else self).node)
+
+    def snapshot(self) -> Tensor:
+        """Its present value, which later updates leave alone. Unlike `copy`, it adds no op unless it must."""
+        if self.node.kind is Kind.PARAMETER and not self.is_scalar:
+            return self.copy()
+        result = Tensor(self._recorder, self.node)
+        result.is_scalar = self.is_scalar
+        return result
 
     def stretched(self, shape: tuple[int, ...]) -> Tensor:
         return self if self.shape == shape else self.then("BroadcastTo", shape=shape)
@@ -159,11 +190,15 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def standing_for(self, others: Sequence[Tensor]) -> Tensor:
         """Become what NumPy would see if this were one of `others`, as a function's parameter or result is."""
         self.is_scalar, self.is_python = all(x.is_scalar for x in others), all(x.is_python for x in others)
+        self.may_be_python = any(x.may_be_python for x in others)
+        if self.may_be_python and self.dtype == np.uint64:
+            raise refusal("a Python int that a function, a branch or a loop hands on must fit in int64")
         for other in others:
             self._share_with(other)
         return self
 
     def _share_with(self, other: Tensor) -> Tensor:
+        self.borrowed = self.borrowed or other.borrowed
         if self._sharing is not other._sharing:
             other._sharing[:] = [member for member in other._sharing + self._sharing if member() is not None]
             for tensor in [member() for member in self._sharing]:
@@ -173,9 +208,14 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     @_checked
     def astype(self, dtype: Any, copy: bool = True) -> Tensor:
-        if self.dtype == (wanted := numpy_dtype(dtype)) and not self.is_python:
+        wanted = numpy_dtype(dtype)
+        if self.dtype == wanted and self.is_python:
+            return self.snapshot()
+        if self.dtype == wanted:
             return self.copy() if copy else self
-        return self._converted("Cast", dst_type=wanted.name)
+        result = self._converted("Cast", dst_type=wanted.name)
+        may_not_fit = self._python_type is int and wanted.kind in "iu"
+        return result.checked_as("{}", self) if may_not_fit else result
 
     @_checked
     def copy(self) -> Tensor:
@@ -210,12 +250,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
 
-    def __pow__(self, other: Any) -> Any:
-        # NumPy's operator takes two shortcuts that show: a root at -0.0 and -inf, and the dtype of a bool's square.
-        if type(other) is float and other == 0.5 and self.dtype.kind == "f" and not self.is_scalar:
-            return np.sqrt(self)
-        is_square = type(other) is int and other == 2 and self.dtype == bool and not self.is_scalar
-        return np.square(self) if is_square else np.power(self, other)
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
 
     device = "cpu"
     T = property(transpose)
@@ -226,19 +262,22 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
     cumsum, cumprod, round, repeat = _method(np.cumsum), _method(np.cumprod), _method(np.round), _method(np.repeat)
     itemsize, nbytes = property(lambda self: self.dtype.itemsize), property(lambda self: self.size * self.itemsize)
+    diagonal, trace = _method(np.diagonal), _method(np.trace)
     ravel, squeeze, swapaxes, dot = (_method(np.ravel), _method(np.squeeze), _method(np.swapaxes), _method(np.dot))
 
     def __getitem__(self, key: Any) -> Tensor:
-        return cast("Tensor", _traced("this index", FUNCTIONS[operator.getitem], self, key))
+        return cast("Tensor", traced_call("this index", FUNCTIONS[operator.getitem], self, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        _traced("this update", FUNCTIONS[operator.setitem], self, key, value)
+        traced_call("this update", FUNCTIONS[operator.setitem], self, key, value)
 
     def update(self, value: Tensor) -> None:
         """Overwrite the tensor, and so the one that it is a part of, and that one's other parts."""
         if self._cut:
             self._cut.whole[tuple(self._cut.key)] = value
             return
+        if self.borrowed:
+            self.borrowed.require_gone()
         recorder, node = self._recorder, self.node
         parts = [other for member in self._sharing if (other := member()) is not None and other is not self]
         if not all(part._cut and part._node.graph == recorder.graphs[-1] for part in parts):
@@ -247,7 +286,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
                 " cannot be updated in place; write x = x + y"
             )
         if node.kind is Kind.PARAMETER and node.graph == recorder.editor.entry:
-            self.then("Assign", value)
+            recorder.last_assign[node.id] = self.then("Assign", value).node.id
         elif node.kind is Kind.PARAMETER or node.graph not in (0, recorder.graphs[-1]):
             raise refusal("a function cannot update its argument or an outer value in place; return the new value")
         else:
@@ -264,10 +303,11 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
         if function not in FUNCTIONS:
             raise untraceable(name)
-        out = (given := _essential(kwargs)).pop("out", None)
-        result = _traced(name, FUNCTIONS[function], *args, **given)
+        given = _essential(kwargs)
+        out = given.pop("out", None)
+        result = traced_call(name, FUNCTIONS[function], *args, **given)
         # A sum would be made in the dtype of `out`.
-        if isinstance(out, Tensor) and out.dtype != result.dtype and function is not np.clip:
+        if isinstance(out, Tensor) and out.dtype != result.dtype and function not in (np.clip, np.fix):
             raise refusal(f"{name} gives {result.dtype} here, so out must be {result.dtype} too; convert with astype")
         return written(result, out)
 
@@ -278,20 +318,23 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __bool__(self) -> NoReturn:
-        raise refusal("a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop")
+        raise conversion_refusal(
+            "a traced tensor has no value for Python to test; use np.where, gkviz.cond or gkviz.while_loop, and make"
+            " an array that it is written into with like=x"
+        )
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise refusal(
+        raise conversion_refusal(
             "a traced tensor has no value to convert; leave out np.asarray and float, and make an array that a tensor"
             " indexes or is written into with like=, as in np.asarray(table, like=x) and np.zeros(n, like=x)"
         )
 
-    __float__ = __int__ = __index__ = __round__ = item = tolist = __array__
+    __float__ = __int__ = __complex__ = __index__ = __round__ = __trunc__ = item = tolist = __array__
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        raise _Missing(str(untraceable(f"the array attribute .{name}")))
+        raise _Missing(str(conversion_refusal(f"the array attribute .{name} cannot be traced; {_USUAL_ADVICE}")))
 
     def __format__(self, spec: str) -> str:
         return repr(self)
@@ -300,28 +343,37 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         return f"<traced {self._node.type}>"
 
 
-def _traced(what: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def traced_call(what: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call the traced version of what the user knows as `what`."""
     try:
-        bound = inspect.signature(function).bind(*args, **kwargs)
-        return function(*bound.args, **bound.kwargs)
-    except (TypeError, ValueError, IndexError) as error:  # arguments that this version lacks, or that NumPy refuses too
-        raise refusal(f"{what} cannot be traced with these arguments: {error}") from None
+        return function(*args, **kwargs)
+    except (TypeError, ValueError, IndexError, OverflowError) as error:  # this version lacks them, or NumPy refuses
+        cause = re.sub(r"^\S+\(\) ", "", str(error))  # without the name of a function that the user never called
+        raise refusal(f"{what} cannot be traced with these arguments: {cause}") from None
 
 
 def written(result: Tensor, out: Any) -> Tensor:
     if out is None or getattr(out, "is_scalar", False):
         return result
-    if not isinstance(out, Tensor):
-        raise refusal("a traced tensor cannot be written into a plain array; write x = x + y")
-    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
-        raise refusal(f"a {result.dtype} result cannot be written into a {out.dtype} tensor")
+    require_target(out, result.dtype)
     out[...] = result
-    return out
+    return cast("Tensor", out)
+
+
+def require_target(out: Any, dtype: np.dtype[Any]) -> None:
+    """Refuse an `out` that cannot take a traced result of `dtype`."""
+    if not isinstance(out, Tensor):
+        require_plain(out)
+        raise refusal(
+            "a traced tensor cannot be written into a plain array; write y = y + x, or make the array with like=, as"
+            " in np.zeros(n, like=x)"
+        )
+    if not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise refusal(f"a {dtype} result cannot be written into a {out.dtype} tensor")
 
 
 def untraceable(what: str) -> Exception:
-    advice = _ADVICE.get(what, "write it with arithmetic, reductions, np.where or np.take")
-    return refusal(f"{what} cannot be traced; {advice}")
+    return conversion_refusal(f"{what} cannot be traced; {_ADVICE.get(what, _USUAL_ADVICE)}")
 
 
 def lift(value: Any, dtype: Any = None) -> Tensor:
@@ -333,14 +385,20 @@ def lift(value: Any, dtype: Any = None) -> Tensor:
         raise refusal("this tensor belongs to a trace that has ended")
     try:
         array = np.array(value, dtype)
-    except (OverflowError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
+        require_plain(value)
         raise refusal(str(error)) from None
+    require_plain(value)
     if array.dtype.name not in ITEMSIZE:
         raise refusal(f"a value of the dtype {array.dtype} cannot be traced")
     tensor = Tensor(recorder, recorder.editor.constant(array.astype(array.dtype.name, copy=False)))
     tensor.is_scalar = not array.ndim and not isinstance(value, np.ndarray)
-    tensor.is_python = dtype is None and type(value) in (int, float)
-    return tensor
+    return tensor.mark_python() if dtype is None and type(value) in (bool, int, float) else tensor
+
+
+def require_plain(value: Any) -> None:
+    if has_own_rules(value):
+        raise refusal(own_rules_cause("a constant here", value))
 
 
 def axes_of(x: Tensor, axis: Any) -> tuple[int, ...]:

@@ -1,27 +1,34 @@
-"""Which ops ufuncs and operators are traced to, and in which dtypes."""
+"""Which ops each ufunc is traced to."""
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.tracing.recorder import refusal
-from gkviz.frontends.tracing.subscripts import add_at
-from gkviz.frontends.tracing.tensor import Tensor, lift, traces, untraceable, written
+from gkviz.frontends.tracing.powers import power
+from gkviz.frontends.tracing.tensor import Tensor, lift, untraceable
+from gkviz.frontends.tracing.ufunc_dtypes import resolved
+from gkviz.ir.types import HALVES, widened
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
 
-_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-_REDUCING: dict[str, Any] = {
-    "add": np.sum,
-    "multiply": np.prod,
-    "maximum": np.max,
-    "minimum": np.min,
-    "logical_or": np.any,
-    "logical_and": np.all,
-}
+_FLOAT64 = np.finfo(np.float64)
+# For each half type, the bits of its mantissa, its least positive number, and its largest.
+_HALF_FORMATS = {"float16": (10, 2.0**-24, 65504.0), "bfloat16": (7, 2.0**-133, 2.0**128 - 2.0**120)}
+
+
+def computed(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any = None) -> tuple[Tensor, ...]:
+    """The results of `ufunc(*inputs, dtype=dtype)`."""
+    if ufunc is np.power:
+        return (power(functools.partial(np.power, dtype=dtype), inputs[0], inputs[1], dtype),)
+    if ufunc.__name__ not in _UFUNCS:
+        raise untraceable(f"the ufunc {ufunc.__name__}")
+    results = _UFUNCS[ufunc.__name__](*resolved(ufunc, inputs, dtype))
+    return results if ufunc.nout > 1 else (results,)
 
 
 def _ufunc(op: str) -> Callable[..., Tensor]:
@@ -32,16 +39,71 @@ def _bitwise(on_booleans: str, on_integers: str) -> Callable[..., Tensor]:
     return lambda first, *others: first.then(on_booleans if first.dtype == bool else on_integers, *others)
 
 
+def _rounded_once(formula: Callable[..., Any]) -> Callable[..., Any]:
+    """`formula`, with half types computed in float32."""
+
+    def function(*operands: Tensor) -> Tensor:
+        dtype = operands[0].dtype
+        return lift(formula(*(lift(x, widened(dtype.name)) for x in operands)), dtype)
+
+    return function
+
+
+def _select(condition: Any, yes: Any, no: Any) -> Tensor:
+    return lift(condition).then("Select", lift(yes, no.dtype), no)
+
+
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     return a.then("MatMul" if max(a.ndim, b.ndim) <= 2 else "BatchMatMul", b)
 
 
 def _reciprocal(x: Tensor) -> Tensor:
-    return x.then("Reciprocal").astype(x.dtype, copy=False)
+    return lift(lift(x, "float64").then("Reciprocal"), x.dtype) if x.dtype.kind in "iu" else x.then("Reciprocal")
+
+
+def _heaviside(x: Tensor, at_zero: Tensor) -> Tensor:
+    return _select(x == 0, at_zero, _select(x < 0, 0, x.then("Sign")))
+
+
+def _logaddexp2(x: Tensor, y: Tensor) -> Any:
+    gap = _select(x == y, 0, abs(x - y))  # two equal infinities have no difference
+    return np.maximum(x, y) + np.log1p(np.exp2(-gap)) / math.log(2)
+
+
+def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
+    """2**exponent may be out of range where the result is not, so it is applied as three factors.
+
+    The one that is farthest from 1 comes last, so that only it rounds a result that is not zero.
+    """
+    rest: Any = lift(exponent, "float64")
+    factors = []
+    for _ in range(3):
+        part = np.clip(rest, _FLOAT64.minexp, _FLOAT64.maxexp - 1)
+        factors.append(np.exp2(part))
+        rest = rest - part
+    return lift(lift(x, "float64") * factors[2] * factors[1] * factors[0], x.dtype)
+
+
+def _nextafter(x: Tensor, toward: Tensor) -> Tensor:
+    """A half type's step is float64's, scaled up by the bits that it lacks."""
+    if x.dtype.name not in HALVES:
+        return x.then("NextAfter", toward)
+    mantissa, least, largest = _HALF_FORMATS[x.dtype.name]
+    wide = lift(x, "float64")
+    neighbour = wide.then("NextAfter", lift(toward, "float64"))
+    step = np.maximum(abs(neighbour - wide) * 2.0 ** (_FLOAT64.nmant - mantissa), least)
+    size = _select(abs(neighbour) > abs(wide), abs(wide) + step, _select(np.isinf(wide), largest, abs(wide) - step))
+    stepped = _select(np.isnan(neighbour), np.nan, np.copysign(size, neighbour))
+    return _select(x == toward, x, lift(stepped, x.dtype))
+
+
+def _modf(x: Tensor) -> tuple[Any, Tensor]:
+    whole = x.then("Trunc")
+    return np.copysign(_select(np.isinf(x), 0, x - whole), x), whole
 
 
 # An op whose NumPy meaning is a ufunc is what that ufunc traces to. They go by name, so SciPy's need no import.
-_UFUNCS: dict[str, Callable[..., Tensor]] = {
+_UFUNCS: dict[str, Callable[..., Any]] = {
     op.numpy.__name__: _ufunc(op.name)
     for op in OPS.values()
     if isinstance(op, Elementwise) and op.numpy.__name__.isidentifier()
@@ -51,80 +113,26 @@ _UFUNCS.update(
     bitwise_or=_bitwise("LogicalOr", "BitwiseOr"),
     bitwise_xor=_bitwise("LogicalXor", "BitwiseXor"),
     invert=_bitwise("LogicalNot", "Invert"),
-    fabs=_ufunc("Abs"),
-    expit=_ufunc("Sigmoid"),
+    conjugate=_ufunc("Load"),
+    divmod=lambda a, b: (a.then("FloorDiv", b), a.then("FloorMod", b)),
     exp2=lambda x: lift(2, x.dtype).then("Pow", x),
+    expit=_ufunc("Sigmoid"),
+    fabs=_ufunc("Abs"),
+    float_power=_ufunc("Pow"),
+    fmax=lambda a, b: _select((a >= b) | np.isnan(b), a, b),
+    fmin=lambda a, b: _select((a <= b) | np.isnan(b), a, b),
+    gcd=_ufunc("Gcd"),
+    heaviside=_heaviside,
+    lcm=_ufunc("Lcm"),
+    ldexp=_ldexp,
     logaddexp=_ufunc("LogAddExp"),
+    logaddexp2=_rounded_once(_logaddexp2),
+    matmul=matmul,
+    modf=_modf,
+    nextafter=_nextafter,
     positive=_ufunc("Load"),
     reciprocal=_reciprocal,
-    matmul=matmul,
+    signbit=lambda x: lift(1, x.dtype).then("CopySign", x) < 0,
 )
-
-
-@traces(np.ufunc)
-def _apply(ufunc: np.ufunc, method: str, inputs: Sequence[Any], settings: dict[str, Any]) -> Any:
-    name, (out,) = ufunc.__name__, settings.pop("out", (None,))[:1]
-    if method == "reduce" and name in _REDUCING:
-        return _REDUCING[name](*inputs, **{"axis": 0, **settings}, out=out)
-    if method == "at" and name == "add":
-        return add_at(*inputs)
-    if method != "__call__" or name not in _UFUNCS or settings.keys() - {"dtype"}:
-        spelled = name if method == "__call__" else f"{name}.{method}"
-        raise untraceable(f"{spelled}({', '.join(f'{key}=' for key in settings)})")
-    operands = [x if type(x) in (int, float) else lift(x) for x in inputs]
-    return written(_UFUNCS[name](*_resolved(ufunc, operands, settings.get("dtype"))), out)
-
-
-def _resolved(ufunc: np.ufunc, operands: Sequence[Any], result: Any) -> list[Tensor]:
-    """The operands in the dtypes that NumPy itself would compute in. Python's numbers adapt to the rest."""
-    given = tuple(x.promotes_as if isinstance(x, Tensor) else type(x) for x in operands)
-    if all(isinstance(kind, type) for kind in given):
-        given = tuple(map(np.dtype, given))
-    try:
-        signature: Any = (*[None] * len(given), None if result is None else np.dtype(result))
-        dtypes = ufunc.resolve_dtypes((*given, None), signature=signature)[:-1]
-    except TypeError as error:
-        raise refusal(str(error)) from None
-    if ufunc in _COMPARISONS and dtypes[0].kind in "iu":  # NumPy compares integers by value, whatever their dtypes
-        limits = np.iinfo(dtypes[0])
-        if any(
-            kind is int and not (type(x) is int and limits.min <= x <= limits.max)
-            for x, kind in zip(operands, given, strict=True)
-        ):
-            dtypes = tuple(np.dtype("uint64" if kind == np.dtype("uint64") else "int64") for kind in given)
-        if dtypes[0] != dtypes[1]:
-            raise refusal("uint64 cannot be compared with a signed integer here; convert one of them with astype")
-    return [lift(x, dtype) for x, dtype in zip(operands, dtypes, strict=True)]
-
-
-def _as_python_would(name: str) -> Callable[..., Any]:
-    """An operator that follows Python's rules where all its operands are Python's numbers, such as a loop's counter."""
-    method, stem = getattr(Tensor, name), name.strip("_")
-
-    def operate(*given: Any) -> Any:
-        if not all(x.is_python if isinstance(x, Tensor) else type(x) in (bool, int, float) for x in given):
-            return method(*given)
-        kinds = [x.dtype.kind if isinstance(x, Tensor) else np.dtype(type(x)).kind for x in given]
-        if not (stem.endswith(("and", "or")) and set(kinds) == {"b"}):
-            given = tuple(_counted(x) if kind == "b" else x for x, kind in zip(given, kinds, strict=True))
-        if stem.endswith("pow") and "f" not in kinds:
-            base, exponent = given[::-1] if stem == "rpow" else given
-            if isinstance(exponent, Tensor):
-                raise refusal(
-                    "a power of Python ints is an int or a float, by the exponent's sign; write 2.0**i, on a float"
-                )
-            given = base, float(exponent) if exponent < 0 else exponent
-        result = method(*given)
-        result.is_python = True
-        return result
-
-    return operate
-
-
-def _counted(truth: Any) -> Any:
-    return truth.astype("int64") if isinstance(truth, Tensor) else int(truth)
-
-
-for _name in vars(np.lib.mixins.NDArrayOperatorsMixin):
-    if callable(getattr(Tensor, _name)) and not _name.endswith("divmod__"):
-        setattr(Tensor, _name, _as_python_would(_name))
+_UFUNCS["deg2rad"] = _UFUNCS["radians"] = _rounded_once(lambda x: x * (math.pi / 180))
+_UFUNCS["rad2deg"] = _UFUNCS["degrees"] = _rounded_once(lambda x: x * (180 / math.pi))
