@@ -32,6 +32,13 @@ def test_a_loop_with_a_known_count(turns, planner):
     assert "per turn" not in compilation.summary()
 
 
+def test_a_python_int_counts_turns_too():
+    def doubling(x):
+        return gkviz.while_loop(lambda n, x: n < 1000, lambda n, x: (n + n, np.tanh(x)), 1, x)[1]
+
+    assert passes_over_the_tensor(compiled(doubling)) == 10
+
+
 def test_nested_loops_multiply():
     assert passes_over_the_tensor(compiled(lambda x: repeat(7, lambda y: repeat(5, np.tanh, y), x))) == 35
 

@@ -20,6 +20,11 @@ NOT_CAPTURED = "it is a library call, and a CUDA graph holds only generated kern
 # MindSpore leaves an op to the host if its name holds one of these words.
 _HOST_WORDS = ("Scalar", "Sequence", "Tuple", "List", "ShapeCalc")
 _BRANCHES = ("Switch", "switch_layer")
+# The other ops for which the host reads a tensor's values.
+_READ_BY_THE_HOST = {
+    "Print": "printing needs its operands on the host",
+    "ScalarCheck": "a Python int is checked for overflow on the host",
+}
 
 
 class Support(NamedTuple):
@@ -61,8 +66,8 @@ def capture_obstacle(module: Module) -> str:
 
 
 def is_steered(module: Module) -> bool:
-    """Whether the host must take part in a run, to decide what comes next or to print."""
-    return any(node.op == "Print" or _is_control_flow(module, node) for node in module.order(module.entry))
+    """Whether the host must take part in a run, to decide what comes next or to read a value."""
+    return any(node.op in _READ_BY_THE_HOST or _is_control_flow(module, node) for node in module.order(module.entry))
 
 
 def _is_control_flow(module: Module, node: Node) -> bool:
@@ -106,8 +111,8 @@ def _node_support(module: Module, node: Node, adapter: str, device: str) -> Supp
 
 
 def _obstacle(module: Module, node: Node, device: str) -> _Obstacle | None:
-    if node.op == "Print":
-        return _Obstacle("printing needs its operands on the host")
+    if node.op in _READ_BY_THE_HOST:
+        return _Obstacle(_READ_BY_THE_HOST[node.op])
     if device == "cuda" and _is_control_flow(module, node):
         return _Obstacle("it is control flow, which the host steers")
     op = OPS.get(node.op)
