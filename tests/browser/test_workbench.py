@@ -329,6 +329,40 @@ def test_an_exported_page_steps_with_no_python_and_no_network(tmp_path):
         keep(settled(explorer), "exported")
 
 
+def test_a_partial_picture_pans_zooms_and_follows_the_steps_in_an_exported_page(tmp_path):
+    def chain(x):
+        for _ in range(400):
+            x = -x
+        return x
+
+    path = tmp_path / "chain.html"
+    gkviz.explore(gkviz.trace(chain, gkviz.TensorType((8,))), planner="mindspore", tab="split").export(path)
+    with browser_page() as page, watched(page, path.as_uri()):
+        page.goto(path.as_uri())
+        explorer = settled(page.locator(".gk-explorer"))
+        shape = node(explorer, "Neg_3").locator(".shape")
+        start = shape.bounding_box()
+        page.mouse.move(300, 400)
+        page.mouse.down()
+        page.mouse.move(340, 430, steps=2)
+        page.mouse.up()
+        assert shape.bounding_box() == pytest.approx(start | {"x": start["x"] + 40, "y": start["y"] + 30}, abs=0.1)
+        page.mouse.wheel(0, 600)
+        expect(shape).not_to_be_in_viewport()
+        explorer.locator(".gk-minimap").first.click(position={"x": 18, "y": 3})
+        expect(shape).to_be_in_viewport()
+        page.keyboard.press("+")
+        assert shape.bounding_box()["width"] == pytest.approx(1.25 * start["width"], rel=0.01)
+        expect(node(explorer, "Neg_90")).not_to_be_in_viewport()
+        press(explorer, "Fit the whole picture")
+        expect(node(explorer, "Neg_90")).to_be_in_viewport()
+
+        for step in (50, 200, 350):
+            explorer.get_by_label("Step", exact=True).fill(str(step))
+            expect(settled(explorer).locator(".gk-error")).to_be_empty()
+            expect(explorer.locator(".node.subject").first).to_be_in_viewport()
+
+
 @pytest.mark.corpus
 def test_an_exported_page_of_a_large_graph_holds_every_step(tmp_path):
     gkviz.explore(corpus("ir/2.0.0/transformer12_grad"), tab="split").export(path := tmp_path / "large.html")
