@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import gkviz
-from gkviz.program.matching import Reference
 from gkviz.runtime import cuda, simulator
 
 ROOT = Path(__file__).parent.parent
@@ -63,7 +62,7 @@ def assert_runs_right(compilation, device, inputs=None):
     actual, expected = compilation.run(mine, device), gkviz.evaluate(compilation.program, theirs)
     for one, other in zip((*actual, *mine.values()), (*expected, *theirs.values()), strict=True):
         assert_close(one, other)
-    assert not Reference(compilation.program, inputs).match(actual, mine).fault
+    assert not gkviz.match(compilation.program, inputs, actual, mine).fault
 
 
 def in_one_area(program):

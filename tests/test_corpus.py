@@ -5,7 +5,7 @@ import json
 import pytest
 
 import gkviz
-from gkviz.analysis.checking import verdict, with_reference
+from gkviz.analysis.checking import with_checker
 from gkviz.runtime.devices import get_device
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.support import corpus, corpus_files, need_device
@@ -37,11 +37,11 @@ def test_traffic_never_predicts_a_slower_plan_and_the_cost_is_the_kernels(name):
 
 def assert_right_under_each_planner(program, devices):
     first = gkviz.compile(program)
-    inputs, reference = with_reference(program, None)
+    inputs, checker = with_checker(program, None)
     for compilation in map(first.with_planner, PLANNERS):
         for device in devices:
             need_device(device)
-            found = verdict(compilation, inputs, reference, get_device(device))
+            found = checker.whole(compilation, inputs, get_device(device))
             assert found, f"{compilation.planner.name} on {device}: {found}"
     return first
 

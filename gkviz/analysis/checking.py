@@ -1,33 +1,31 @@
-"""Running a compilation against the float64 reference, and finding where it first goes wrong."""
+"""Running a compilation against the reference, and checking no more than has changed since a plan that was right."""
 
 from __future__ import annotations
 
+import hashlib
 import weakref
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gkviz.analysis.kernel_checks import first_divergence, identity, match_kernels
+from gkviz.analysis.non_finite import first_non_finite, is_finite
 from gkviz.compilation import Compilation
-from gkviz.ir import InputError, Node
-from gkviz.ir.types import FLOATS, Array, type_of
-from gkviz.kernels.kernel import Kernel, is_literal
-from gkviz.ops.bounds import Estimate
+from gkviz.ir import InputError, TensorType
+from gkviz.ir.types import Array
+from gkviz.ir.words import count
+from gkviz.kernels.kernel import kernels_in
 from gkviz.ops.host import muted
-from gkviz.program import Match, Program, evaluate
+from gkviz.program import Program
 from gkviz.program.arguments import checked_arguments, to_host
-from gkviz.program.interpreter import flat_outputs
-from gkviz.program.matching import LOOSE, Reference, estimate_op, exactly, match_all
+from gkviz.reference import Match, Outcome, OutputMatch, Progress, Reference
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
-from gkviz.runtime.timing import kernel_subject
 
-MAX_VISITS = 4  # of a kernel in a loop
-
-# The last program's random inputs and their reference, which take longer to make than an edit takes to time.
-_LAST: weakref.WeakKeyDictionary[Program, tuple[dict[str, Array], Reference]] = weakref.WeakKeyDictionary()
+MAX_CHANGED_SHARE = 0.25  # of a plan's ops; past it, judging the outputs is less work than judging the kernels
+PLANS_REMEMBERED = 16
 
 
 class Verdict(NamedTuple):
@@ -37,134 +35,158 @@ class Verdict(NamedTuple):
     kernel: str = ""  # the first whose results are wrong for the operands that it was given
     op: str = ""  # and the first wrong op in it
     first_non_finite: str = ""  # the input or op at which a NaN or an infinity first appears
+    changed: tuple[str, ...] = ()  # the kernels whose results were judged, if the program's outputs were not
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.match.outcome
+
+    @property
+    def outputs(self) -> tuple[OutputMatch, ...]:
+        return self.match.outputs
+
+    @property
+    def error(self) -> float:
+        return self.match.error
+
+    @property
+    def compared(self) -> float:
+        return self.match.compared
+
+    @property
+    def checked(self) -> str:
+        """What `outputs` and `error` are about."""
+        return count(len(self.changed), "changed kernel") if self.changed else "all outputs"
 
     def __bool__(self) -> bool:
         return bool(self.match)
 
     def __repr__(self) -> str:
-        where = f" The first op to diverge is {self.op}, in the kernel {self.kernel}." * bool(self.kernel)
-        origin = f" A NaN or an infinity first appears at {self.first_non_finite}." * bool(self.first_non_finite)
-        return f"{self.match}{where}{origin}"
+        sentences = [repr(self.match)]
+        if self.changed:
+            sentences.append(f"Checked {self.checked}; the others are those of a plan that was right.")
+        if self.kernel:
+            sentences.append(f"The first op to diverge is {self.op}, in the kernel {self.kernel}.")
+        if self.first_non_finite:
+            sentences.append(f"A NaN or an infinity first appears at {self.first_non_finite}.")
+        return " ".join(sentences)
+
+
+class _RightPlan(NamedTuple):
+    """A plan whose outputs were right."""
+
+    origin: object  # the record of its first pass, which its edits and its other plans share
+    device: Device
+    kernels: frozenset[Hashable]
+    verdict: Verdict
+
+
+class Checker:
+    """The reference of one program on one set of inputs, and the plans that it has found right."""
+
+    def __init__(self, reference: Reference) -> None:
+        self.reference = reference
+        self._right: deque[_RightPlan] = deque(maxlen=PLANS_REMEMBERED)
+
+    @muted()
+    def verdict(
+        self, compilation: Compilation, inputs: Mapping[str, Any], device: Device, progress: Progress | None = None
+    ) -> Verdict:
+        """`inputs` hold the values that the reference was made for, and are left as they are."""
+        module, origin = compilation.module, next(iter(compilation.history), compilation.module)
+        kernels = {identity(kernel): (node, kernel) for node, kernel, _ in kernels_in(module)}
+        relatives = [plan for plan in list(self._right) if plan.origin is origin and plan.device == device]
+        nearest = min(relatives, key=lambda plan: len(plan.kernels ^ kernels.keys()), default=None)
+        # A kernel cannot show that a write comes in the right order, nor one visit that all turns of a loop are right.
+        if nearest and not compilation.program.written:
+            if nearest.kernels == kernels.keys():
+                return nearest.verdict
+            changed = [pair for key, pair in kernels.items() if key not in nearest.kernels]
+            share = sum(len(k.ops) for _, k in changed) / max(sum(len(k.ops) for _, k in kernels.values()), 1)
+            if 0 < share <= MAX_CHANGED_SHARE and all(node.graph == module.entry for node, _ in changed):
+                names = tuple(kernel.name for _, kernel in changed)
+                arguments = checked_arguments(compilation.program, inputs)
+                if match := match_kernels(compilation, arguments, names, device, progress):
+                    return Verdict(match, first_non_finite=nearest.verdict.first_non_finite, changed=names)
+        verdict = self.whole(compilation, inputs, device, progress)
+        if verdict:
+            self._right.append(_RightPlan(origin, device, frozenset(kernels), verdict))
+        return verdict
+
+    @muted()
+    def whole(
+        self, compilation: Compilation, inputs: Mapping[str, Any], device: Device, progress: Progress | None = None
+    ) -> Verdict:
+        """The verdict on the program's outputs, whatever was checked before."""
+        program, after = compilation.program, own_copy(compilation.program, inputs)
+        outputs = compilation.executable(device)(list(after.values()))
+        match = self.reference.match(outputs, after, progress)
+        kernel = op = origin = ""
+        if match.outcome is Outcome.WRONG:
+            kernel, op = first_divergence(compilation, list(own_copy(program, inputs).values()), device, progress)
+        if not is_finite((*outputs, *(after[name] for name in program.written))):
+            origin = first_non_finite(compilation, own_copy(program, inputs), progress)
+        return Verdict(match, kernel, op, origin)
+
+
+class _Prepared(NamedTuple):
+    key: tuple[bool, bytes]  # whether the inputs are random, and a digest of those that are not
+    inputs: Mapping[str, Array]
+    checker: Checker
+
+
+# Of the last program alone, since a reference takes several times the memory of the outputs.
+_LAST: weakref.WeakKeyDictionary[Program, _Prepared] = weakref.WeakKeyDictionary()
 
 
 def check(
-    compilation: Compilation, inputs: Mapping[str, Any] | None = None, device: str = "auto", threads: int | None = None
+    compilation: Compilation,
+    inputs: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Verdict:
-    """Run on a copy of `inputs` (by default, random ones), and say whether the results are right."""
+    """Run on a copy of `inputs` (by default, random ones), and say whether the results are right.
+
+    `progress()` is called between the ops of the reference runs, and may raise to stop the check.
+    """
     if not isinstance(compilation, Compilation):
         raise InputError(f"check takes a Compilation, not a {type(compilation).__name__}")
     target = get_device(device, threads)
     compilation.executable(target)  # what cannot run is reported before any long work
-    return verdict(compilation, *with_reference(compilation.program, inputs), target)
+    given, checker = with_checker(compilation.program, inputs, progress)
+    return checker.verdict(compilation, given, target, progress)
 
 
-def with_reference(program: Program, inputs: Mapping[str, Any] | None) -> tuple[Mapping[str, Any], Reference]:
+def with_checker(
+    program: Program, inputs: Mapping[str, Any] | None, progress: Progress | None = None
+) -> tuple[Mapping[str, Any], Checker]:
+    """The inputs, random if none are given, and their checker. It is made again only if their values have changed."""
+    given = program.defaults
     if inputs is not None:
-        return inputs, Reference(program, inputs)
-    if program not in _LAST:
+        given = dict(zip(program.inputs, map(to_host, checked_arguments(program, inputs)), strict=True))
+    key = (inputs is None, _digest(given))
+    prepared = _LAST.get(program)
+    if prepared is None or prepared.key != key:
+        del prepared
         _LAST.clear()
-        _LAST[program] = (drawn := program.random_inputs()), Reference(program, drawn)
-    return _LAST[program]
+        if inputs is None:
+            kept = program.random_inputs()
+        else:  # the caller may change the arrays before the reference has made its last run
+            kept = {name: x if x is program.defaults.get(name) else x.copy() for name, x in given.items()}
+        prepared = _LAST[program] = _Prepared(key, kept, Checker(Reference(program, kept, progress)))
+    return prepared.inputs if inputs is None else inputs, prepared.checker
+
+
+def _digest(arrays: Mapping[str, Array]) -> bytes:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for name, array in arrays.items():
+        digest.update(f"{name}: {TensorType.of(array)}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view("uint8").data)
+    return digest.digest()
 
 
 def own_copy(program: Program, inputs: Mapping[str, Any]) -> dict[str, Array]:
     """Inputs that a run may write into without harm."""
     arrays = zip(program.inputs, checked_arguments(program, inputs), strict=True)
     return {name: array.copy() if name in program.written else array for name, array in arrays}
-
-
-@muted()
-def verdict(compilation: Compilation, inputs: Mapping[str, Any], reference: Reference, device: Device) -> Verdict:
-    program, given = compilation.program, own_copy(compilation.program, inputs)
-    outputs = compilation.executable(device)(list(given.values()))
-    match = reference.match(outputs, given)
-    if match and match.allowed <= LOOSE and match.compared == 1:
-        return Verdict(match)
-    is_finite = all(map(_is_finite, (*outputs, *(given[name] for name in program.written))))
-    origin = "" if is_finite else _first_non_finite(compilation, own_copy(program, inputs))
-    if match and match.allowed <= LOOSE:
-        return Verdict(match, first_non_finite=origin)
-    walk = _Walk(device)  # bounds grow with a graph's depth, so each kernel is checked on its own too
-    compilation.executable(device).watched(list(map(device.put, own_copy(program, inputs).values())), walk)
-    fault = match.fault or walk.fault
-    # Where only the bounds grew too wide, the kernels' own checks stand in for the whole.
-    compared = max(match.compared, walk.compared) if is_finite else match.compared
-    return Verdict(match._replace(fault=fault, compared=compared), walk.kernel, walk.op, origin)
-
-
-def _is_finite(value: Any) -> bool:
-    arrays = (to_host(array) for array in flat_outputs(value) if array.dtype.name in FLOATS)
-    return all(np.isfinite(array).all() for array in arrays)
-
-
-def _first_non_finite(compilation: Compilation, inputs: dict[str, Array]) -> str:
-    """By the reference, op by op. An infinity that a mask brings in counts only if no op makes one."""
-    made: list[str] = []
-    taken: list[str] = []
-
-    def watch(node: Node, operands: Sequence[Array], result: Any) -> None:
-        if not made and not _is_finite(result):
-            is_new = _is_finite(tuple(operands)) or (_has_nan(result) and not _has_nan(tuple(operands)))
-            (made if is_new else taken).append(node.name)
-
-    on_host = {name: to_host(array) for name, array in inputs.items()}
-    given = [f"the input {name}" for name, array in on_host.items() if not _is_finite(array)]
-    evaluate(Program(compilation.split.graph.module, ""), on_host, watch=watch)
-    spoilt = [f"the input {name}" for name, array in inputs.items() if f"the input {name}" in given and _has_nan(array)]
-    return next(iter(spoilt + made + given + taken), "")
-
-
-def _has_nan(value: Any) -> bool:
-    return any((array != array).any() for array in flat_outputs(value))
-
-
-class _Walk:
-    """Checks each kernel as it runs, on the operands that it really gets, so that no error builds up."""
-
-    def __init__(self, device: Device) -> None:
-        self.fault = self.kernel = self.op = ""
-        self._device = device
-        self._visits: Counter[str] = Counter()
-        self._shares: list[float] = []
-
-    @property
-    def compared(self) -> float:
-        return sum(self._shares) / len(self._shares) if self._shares else 0
-
-    def __call__(self, kernel: Kernel, operands: Sequence[Array], run: Callable[[], Any]) -> Any:
-        self._visits[kernel.name] += 1
-        if self.kernel or self._visits[kernel.name] > MAX_VISITS:
-            return run()
-        exact, before = kernel.specialised(list(map(type_of, operands))), [x.copy() for x in operands]
-        expected = _estimates(exact, before)
-        result = run()
-        results = [*zip(exact.outputs, flat_outputs(result), strict=True)]
-        written = {op.inputs[0]: op.id for op in exact.ops if op.op == "Assign"}
-        results += ((written[x.id], array) for x, array in zip(exact.inputs, operands, strict=True) if x.id in written)
-        matches = {key: _matched(exact, key, array, expected) for key, array in results}
-        self._shares += (match.compared for match in matches.values())
-        if wrong := next((key for key, match in matches.items() if match.fault), None):
-            self.kernel, self.fault = kernel.name, matches[wrong].fault
-            self.op = self._first_wrong(exact, before, expected) or exact.nodes[wrong].name
-        return result
-
-    def _first_wrong(self, kernel: Kernel, operands: Sequence[Array], expected: Mapping[int, Estimate]) -> str:
-        """The same kernel, made to store what every op gives."""
-        every = tuple(op.id for op in kernel.ops)
-        arrays: Any = kernel_subject(replace(kernel, result=every), self._device, operands).run()
-        wrong = (key for key, array in zip(every, arrays, strict=True) if _matched(kernel, key, array, expected).fault)
-        return next((kernel.nodes[key].name for key in wrong), "")
-
-
-def _matched(kernel: Kernel, key: int, array: Array, expected: Mapping[int, Estimate]) -> Match:
-    return match_all([(kernel.nodes[key].name, array.reshape(expected[key].shape), expected[key])])
-
-
-def _estimates(kernel: Kernel, operands: Sequence[Array]) -> dict[int, Estimate]:
-    known = {x.id: exactly(operand) for x, operand in zip(kernel.inputs, operands, strict=True)}
-    known |= {key: exactly(node.value) for key, node in kernel.nodes.items() if is_literal(node)}
-    for op in kernel.ops:
-        known[op.id] = estimate_op(op, [known[used] for used in op.inputs])
-        if op.op == "Assign":
-            known[op.inputs[0]] = known[op.id]
-    return known

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gkviz.analysis.checking import own_copy, verdict, with_reference
+from gkviz.analysis.checking import own_copy, with_checker
 from gkviz.compilation import Compilation
 from gkviz.compilation.tables import frame
 from gkviz.ir import InputError
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 COLUMNS = [
     *("plan", "launches", "bytes", "predicted_us", "time_us", "spread_us", "speedup", "verdict", "error", "correct"),
-    *("gb_per_s", "copy_gb_per_s", "repeats", "device", "cache", "problem"),
+    *("gb_per_s", "copy_gb_per_s", "repeats", "device", "cache", "outcome", "checked", "problem"),
 ]
 
 
@@ -32,7 +32,10 @@ def compare(
     check: bool = True,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """A row for each compilation, checked, then timed whole and interleaved. `speedup` is over the first."""
+    """A row for each compilation, checked, then timed whole and interleaved. `speedup` is over the first.
+
+    `progress(done, total)` is called at each stage, and again between the ops of a check. It may raise, to stop.
+    """
     if not (
         isinstance(compilations, Mapping) and {isinstance(c, Compilation) for c in compilations.values()} == {True}
     ):
@@ -42,23 +45,26 @@ def compare(
     for compilation in plans:
         compilation.executable(target)
     context = {"device": target.description, "cache": cache, "copy_gb_per_s": timing.copy_rate(target) / 1e9}
-    prepare = functools.cache(
-        lambda program: with_reference(program, inputs) if check else (inputs or program.random_inputs(), None)
-    )
-
     rows: list[dict[str, Any]] = []
-    subjects = []
-    for name, compilation in compilations.items():
+
+    def report() -> None:
         if progress:
-            progress(len(rows), len(plans) + 1)
-        cost, (given, reference) = compilation.cost, prepare(compilation.program)
+            progress(len(subjects), len(plans) + 1)
+
+    prepare = functools.cache(
+        lambda program: with_checker(program, inputs, report) if check else (inputs or program.random_inputs(), None)
+    )
+    subjects: list[timing.Subject] = []
+    for name, compilation in compilations.items():
+        report()
+        cost, (given, checker) = compilation.cost, prepare(compilation.program)
         rows.append({"plan": name, "launches": cost.launches, "bytes": cost.nbytes, "predicted_us": cost.seconds * 1e6})
-        if reference:
-            found = verdict(compilation, given, reference, target)
-            rows[-1] |= {"error": found.match.error, "correct": bool(found), "problem": "" if found else str(found)}
+        if checker:
+            found = checker.verdict(compilation, given, target, report)
+            rows[-1] |= {"error": found.error, "correct": bool(found), "problem": "" if found else str(found)}
+            rows[-1] |= {"outcome": found.outcome.value, "checked": found.checked}
         subjects.append(subject(compilation, given, target))
-    if progress:
-        progress(len(rows), len(plans) + 1)
+    report()
     times = timing.measure(target, subjects, cache)
     for row, measured, compilation in zip(rows, times, plans, strict=True):
         row |= context | measured.columns(compilation.cost.nbytes) | _against(times, measured)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gkviz.analysis.checking import verdict, with_reference
+from gkviz.analysis.checking import with_checker
 from gkviz.analysis.comparing import subject
 from gkviz.compilation import Compilation
 from gkviz.compilation.tables import frame
@@ -16,6 +17,7 @@ from gkviz.ir import InputError, PlanError
 from gkviz.kernels.kernel import BLOCKS, UNROLLS
 from gkviz.ops import OPS
 from gkviz.planning import Area, Plan
+from gkviz.reference import Match, Outcome
 from gkviz.runtime import timing
 from gkviz.runtime.devices import get_device
 
@@ -44,19 +46,26 @@ def tune(
     cache: str = "cold",
     progress: Callable[[str], None] | None = None,
 ) -> Tuned:
-    """No trial starts after `budget` seconds. One is kept if it is faster beyond noise, twice, and is right."""
+    """No trial starts after `budget` seconds.
+
+    One is kept if it is faster beyond noise, twice, is not wrong, and is right wherever the first plan is.
+    """
     if not isinstance(compilation, Compilation) or not isinstance(budget, int | float) or not budget > 0:
         raise InputError("tune takes a Compilation, and a budget in seconds above 0")
     timing.check_cache(cache)
     deadline, target = time.monotonic() + budget, get_device(device, threads)
     compilation.executable(target)
-    given, reference = with_reference(compilation.program, inputs)
+    given, checker = with_checker(compilation.program, inputs)
     rows: list[dict[str, Any]] = []
 
     def note(change: str, trial: Compilation, measured: timing.Timing, **more: Any) -> None:
         cost = trial.cost
         facts = {"change": change, "launches": cost.launches, "bytes": cost.nbytes, "predicted_us": cost.seconds * 1e6}
         rows.append(facts | measured.columns(cost.nbytes) | more | {"device": target.description, "cache": cache})
+
+    @functools.cache
+    def baseline() -> Match:
+        return checker.whole(compilation, given, target).match
 
     best, tried = compilation, {frozenset(compilation.plan.areas)}
     (start,) = timing.measure(target, [subject(best, given, target)], cache)
@@ -74,12 +83,18 @@ def tune(
         if new.against(old) == "faster":  # among many trials, some would win once by luck
             old, new = timing.measure(target, pair, cache)
         outcome = new.against(old)
-        if outcome == "faster" and verdict(trial, given, reference, target).match.fault:
-            outcome = "wrong"
+        if outcome == "faster":
+            found = checker.verdict(trial, given, target).match
+            if found.outcome is Outcome.WRONG or (not found and _is_less_decided(found, baseline())):
+                outcome = found.outcome.value
         note(change, trial, new, speedup=old.median / new.median, verdict=outcome, kept=outcome == "faster")
         if outcome == "faster":
             best, candidates = trial, _neighbours(trial, target.name)
     return Tuned(best, frame(rows, [*COLUMNS, "device", "cache"]))
+
+
+def _is_less_decided(trial: Match, baseline: Match) -> bool:
+    return any(before and not now for now, before in zip(trial.outputs, baseline.outputs, strict=True))
 
 
 def _neighbours(c: Compilation, device: str) -> Iterator[tuple[str, Compilation]]:

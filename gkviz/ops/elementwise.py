@@ -53,7 +53,7 @@ class Elementwise(Op):
     formula: Callable[..., Expr]
     typing: Typing = ARITHMETIC
     work: int = 1
-    wraps: bool = False  # its value comes round again as an operand grows
+    wraps: bool = False  # its value jumps from one end of its range to the other, as a remainder does
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType:
         try:
@@ -84,6 +84,7 @@ def _define(name: str, numpy: Callable[..., Array], formula: Callable[..., Expr]
 
 
 def _maths(name: str, numpy: Callable[..., Array], c_name: str, *aliases: str, **more: Any) -> None:
+    more.setdefault("approximate", True)
     _define(
         name,
         numpy,
@@ -255,7 +256,7 @@ _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
 _define("Mul", np.multiply, operator.mul, "Muls")
 _define("RealDiv", divide, _divide, "Div", "Divs", arity=2, positive=(1,), work=4)
-_define("FloorDiv", np.floor_divide, _floor_divide, "FloorDivScalar", positive=(1,), work=20)
+_define("FloorDiv", np.floor_divide, _floor_divide, "FloorDivScalar", positive=(1,), work=20, steps=True)
 _define(
     "FloorMod",
     np.remainder,
@@ -270,34 +271,42 @@ _define(
 _define(
     "Mod", np.fmod, _truncated_remainder, "TruncateMod", "FmodTensor", "FmodScalar", positive=(1,), work=20, wraps=True
 )
-_define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,), work=12)
-_define("Maximum", np.maximum, maximum)
-_define("Minimum", np.minimum, minimum)
+_define("Pow", power, _power, "PowTensorScalar", "PowScalarTensor", arity=2, positive=(0,), work=12, approximate=True)
+_define("Maximum", np.maximum, maximum, extreme=True)
+_define("Minimum", np.minimum, minimum, extreme=True)
 _define("AddN", _sum_of, _sum_of, arity=None, sums=True)
 _define("Neg", np.negative, operator.neg)
 _define("Abs", np.abs, _abs)
-_define("Sign", np.sign, _sign)
+_define("Sign", np.sign, _sign, steps=True)
 _define("Square", np.square, lambda x: x * x)
-_define("Floor", np.floor, _rounding("floor"))
-_define("Ceil", np.ceil, _rounding("ceil"))
-_define("Trunc", np.trunc, _rounding("trunc"))
+_define("Floor", np.floor, _rounding("floor"), steps=True)
+_define("Ceil", np.ceil, _rounding("ceil"), steps=True)
+_define("Trunc", np.trunc, _rounding("trunc"), steps=True)
 _define("Reciprocal", np.reciprocal, lambda x: 1 / x, "Inv", typing=FLOATING, positive=(0,), work=4)
-_define("Rsqrt", lambda x: 1 / np.sqrt(x), lambda x: 1 / call("sqrt", x), typing=FLOATING, positive=(0,), work=8)
+_define(
+    "Rsqrt",
+    lambda x: 1 / np.sqrt(x),
+    lambda x: 1 / call("sqrt", x),
+    typing=FLOATING,
+    positive=(0,),
+    work=8,
+    approximate=True,
+)
 
-_maths("Sqrt", np.sqrt, "sqrt", positive=(0,))
-_maths("Rint", np.rint, "rint")
+_maths("Sqrt", np.sqrt, "sqrt", positive=(0,), approximate=False)
+_maths("Rint", np.rint, "rint", approximate=False, steps=True)
 _maths("Exp", np.exp, "exp")
 _maths("Expm1", np.expm1, "expm1")
 _maths("Log", np.log, "log", positive=(0,))
-_define("Log2", np.log2, _logarithm(2), typing=FLOATING, positive=(0,), work=24)
-_define("Log10", np.log10, _logarithm(10), typing=FLOATING, positive=(0,), work=24)
+_define("Log2", np.log2, _logarithm(2), typing=FLOATING, positive=(0,), work=24, approximate=True)
+_define("Log10", np.log10, _logarithm(10), typing=FLOATING, positive=(0,), work=24, approximate=True)
 _maths("Log1p", np.log1p, "log1p", positive=(0,))
 _maths("Tanh", np.tanh, "tanh")
 _maths("Erf", _special("erf"), "erf")
 _maths("Erfc", _special("erfc"), "erfc")
-_maths("Sin", np.sin, "sin", wraps=True)
-_maths("Cos", np.cos, "cos", wraps=True)
-_maths("Tan", np.tan, "tan", wraps=True)
+_maths("Sin", np.sin, "sin")
+_maths("Cos", np.cos, "cos")
+_maths("Tan", np.tan, "tan")
 _maths("Sinh", np.sinh, "sinh")
 _maths("Cosh", np.cosh, "cosh")
 _maths("Asin", np.arcsin, "asin", "AsinExt", domain=(-0.9, 0.9))
@@ -321,11 +330,11 @@ _define("LogicalAnd", np.logical_and, operator.and_, typing=LOGIC)
 _define("LogicalOr", np.logical_or, operator.or_, typing=LOGIC)
 _define("LogicalXor", np.logical_xor, operator.xor, typing=LOGIC)
 _define("LogicalNot", np.logical_not, operator.invert, typing=LOGIC)
-_define("BitwiseAnd", np.bitwise_and, operator.and_, "BitwiseAndTensor", "BitwiseAndScalar", typing=BITS, wraps=True)
-_define("BitwiseOr", np.bitwise_or, operator.or_, "BitwiseOrTensor", "BitwiseOrScalar", typing=BITS, wraps=True)
-_define("BitwiseXor", np.bitwise_xor, operator.xor, "BitwiseXorTensor", "BitwiseXorScalar", typing=BITS, wraps=True)
+_define("BitwiseAnd", np.bitwise_and, operator.and_, "BitwiseAndTensor", "BitwiseAndScalar", typing=BITS)
+_define("BitwiseOr", np.bitwise_or, operator.or_, "BitwiseOrTensor", "BitwiseOrScalar", typing=BITS)
+_define("BitwiseXor", np.bitwise_xor, operator.xor, "BitwiseXorTensor", "BitwiseXorScalar", typing=BITS)
 _define("Invert", np.invert, lambda x: x ^ -1, "BitwiseNot", typing=BITS)
-_define("LeftShift", np.left_shift, _shift("shl"), typing=BITS, wraps=True)
+_define("LeftShift", np.left_shift, _shift("shl"), typing=BITS)
 _define("RightShift", np.right_shift, _shift("shr"), typing=BITS)
 
 _define(

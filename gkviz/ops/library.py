@@ -13,6 +13,8 @@ from gkviz.ir.types import FLOATS, Array, widened
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.table import Backend, Op, Types, require
 
+MAX_INNER_SIZE = 8192  # of a product that is left to BLAS in one piece
+
 
 @dataclass(frozen=True, kw_only=True)
 class Library(Op):
@@ -42,8 +44,23 @@ def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: 
     return TensorType((*batch, *rows, *columns), promoted([a.dtype, b.dtype]))
 
 
+def blocked_matmul(xp: Any, a: Array, b: Array) -> Array:
+    """`xp.matmul(a, b)`, with a long inner axis summed pairwise in blocks.
+
+    BLAS adds along that axis in turn, so its error grows with the length. Here it grows with the logarithm.
+    """
+    inner = a.shape[-1]
+    if inner <= MAX_INNER_SIZE or a.dtype.kind != "f":
+        return xp.matmul(a, b)
+    half = inner // 2
+    top, bottom = (b[:half], b[half:]) if b.ndim == 1 else (b[..., :half, :], b[..., half:, :])
+    total = blocked_matmul(xp, a[..., :half], top)
+    total += blocked_matmul(xp, a[..., half:], bottom)
+    return total
+
+
 def _product(xp: Any, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    return xp.matmul(a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b)
+    return blocked_matmul(xp, a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b)
 
 
 TRANSPOSES = {"transpose_a": False, "transpose_b": False}

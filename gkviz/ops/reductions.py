@@ -12,7 +12,7 @@ import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.scalar import Expr
-from gkviz.ir.types import FLOATS, Array, Shape
+from gkviz.ir.types import FLOATS, Array, Shape, widened
 from gkviz.ops.elementwise import maximum, minimum
 from gkviz.ops.table import Backend, Normalise, Op, Types, axis_of, integers, require
 
@@ -54,10 +54,12 @@ class Reduce(Op):
         return TensorType(reduced_shape(x.shape, attrs), "bool" if self.logical else x.dtype)
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
-        dtype = "bool" if self.logical else "float64" if result.dtype in FLOATS else result.dtype
+        dtype = "bool" if self.logical else widened(result.dtype)
+        if self.sums and backend.reference and dtype in FLOATS:
+            dtype = "float64"
         x, axes = operands[0], attrs["axis"]
         # NumPy sums pairwise only along memory, so the axes to reduce are put last.
-        rows = np.moveaxis(x, axes, range(x.ndim - len(axes), x.ndim)).astype(dtype, order="C")
+        rows = np.moveaxis(x, axes, range(x.ndim - len(axes), x.ndim)).astype(dtype, order="C", copy=False)
         return self.numpy.reduce(rows.reshape(result.size, math.prod(x.shape[axis] for axis in axes)), 1, dtype)
 
 
@@ -88,8 +90,8 @@ Reduce(
     sums=True,
     aliases={"ProdExt": _EXTENDED},
 )
-Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0), aliases={"Max": None})
-Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1), aliases={"Min": None})
+Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0), extreme=True, aliases={"Max": None})
+Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1), extreme=True, aliases={"Min": None})
 Reduce(name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True)
 for _name in ("ReduceAny", "ElemAny"):
     Reduce(name=_name, numpy=np.logical_or, combine=operator.or_, identity=lambda dtype: False, logical=True)

@@ -36,7 +36,11 @@ class Op:
 
     name: str
     work: int = 0  # about how many simple operations one element takes
+    # How a device may round it. An op with none of these traits gives the same bits everywhere.
     sums: bool = False  # it adds or multiplies many values, in an order that is free
+    approximate: bool = False  # an elementary function, which may be 4 ulp off
+    extreme: bool = False  # it picks a largest or smallest value, and may pick either of 0 and -0
+    steps: bool = False  # it gives whole numbers in a float dtype, so the last bit of an operand can move it by 1
     arity: int | None = 1  # None: any number of operands
     optional: int = 0  # how many of the last operands may be left out; the setting `absent` lists any gaps
     # Attributes and their defaults, in the order in which some dialects pass them as extra operands.
@@ -59,6 +63,11 @@ class Op:
     def __post_init__(self) -> None:
         OPS[self.name] = self
         _SPELLINGS.update(dict.fromkeys([self.name, *self.aliases], self))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its float results are rounded in only one way."""
+        return not (self.sums or self.approximate)
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType | TupleType:
         """The type rule."""

@@ -9,7 +9,7 @@ from typing import Any
 from gkviz.ir import UNKNOWN, Attrs, TensorType, Type
 from gkviz.ir.types import Array, Shape
 from gkviz.ops.expansion import Expanded, Term, expands
-from gkviz.ops.library import Library
+from gkviz.ops.library import Library, blocked_matmul
 from gkviz.ops.table import OPS, Normalise, Types, declared, integers, require
 from gkviz.ops.windows import adaptive_blocks, columns, coverage, taps
 
@@ -66,14 +66,14 @@ def _by_group(dy: Array, groups: int) -> Array:
 
 def _input_gradient(xp: Any, dy: Array, w: Array, shape: Shape, **attrs: Any) -> Array:
     filters = w.reshape(attrs["group"], -1, math.prod(w.shape[1:]))
-    parts = xp.matmul(filters.swapaxes(1, 2), _by_group(dy, attrs["group"]))
+    parts = blocked_matmul(xp, filters.swapaxes(1, 2), _by_group(dy, attrs["group"]))
     parts = xp.moveaxis(parts.reshape(*shape[:2], math.prod(w.shape[2:]), *dy.shape[2:]), 2, 0)
     return _spread(xp, parts, shape, w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"], dy.dtype)
 
 
 def _filter_gradient(xp: Any, dy: Array, x: Array, shape: Shape, **attrs: Any) -> Array:
     seen = columns(xp, x, shape[2:], attrs)
-    return xp.matmul(_by_group(dy, attrs["group"]), seen.swapaxes(2, 3)).sum(0).reshape(shape)
+    return blocked_matmul(xp, _by_group(dy, attrs["group"]), seen.swapaxes(2, 3)).sum(0).reshape(shape)
 
 
 def _average_spread(

@@ -12,7 +12,7 @@ import numpy as np
 from gkviz.ir import Attrs, TensorType, Type
 from gkviz.ir.types import FLOATS, Array, Shape
 from gkviz.ops.expansion import Term, expands
-from gkviz.ops.library import Library
+from gkviz.ops.library import Library, blocked_matmul
 from gkviz.ops.table import Types, integers, require
 
 MAX_PADDING = 4096
@@ -93,7 +93,7 @@ def _convolve(xp: Any, x: Array, w: Array, **attrs: Any) -> Array:
     if attrs["format"] == "NHWC":
         x, w = x.transpose(0, 3, 1, 2), w.transpose(0, 3, 1, 2)
     sizes = _output_sizes(x.shape[2:], w.shape[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
-    y = xp.matmul(w.reshape(attrs["group"], -1, math.prod(w.shape[1:])), columns(xp, x, w.shape[2:], attrs))
+    y = blocked_matmul(xp, w.reshape(attrs["group"], -1, math.prod(w.shape[1:])), columns(xp, x, w.shape[2:], attrs))
     y = y.reshape(len(x), len(w), *sizes)
     return y.transpose(0, 2, 3, 1) if attrs["format"] == "NHWC" else y
 
@@ -127,9 +127,9 @@ def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_lis
     return total / coverage(xp, x.shape[2:], kernel_size, strides, pad_list, x.dtype)
 
 
-def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, sums: bool = False) -> None:
+def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, **traits: Any) -> None:
     settings = {"kernel_size": 1, "strides": 1, "pad_mode": "valid", "format": "NCHW"}
-    Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, sums=sums)
+    Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, **traits)
 
 
 Library(
@@ -150,7 +150,7 @@ Library(
     sums=True,
 )
 _pool("AvgPool", _average_pool, sums=True)
-_pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0))
+_pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0), extreme=True)
 # The first position in each window that holds its largest value.
 _pool(
     "MaxPoolWinner",

@@ -1,8 +1,7 @@
 """The Program that users hold, what it means, and the checks on it."""
 
 from gkviz.program.evaluator import evaluate
-from gkviz.program.matching import Match, match
 from gkviz.program.program import Program
 from gkviz.program.typecheck import verify
 
-__all__ = ["Match", "Program", "evaluate", "match", "verify"]
+__all__ = ["Program", "evaluate", "verify"]

@@ -1,0 +1,7 @@
+"""Reference runs of a program, and the rule that calls a result right, wrong or undecided against them."""
+
+from gkviz.reference.lockstep import Progress
+from gkviz.reference.matching import Reference, match
+from gkviz.reference.outcomes import Match, Outcome, OutputMatch
+
+__all__ = ["Match", "Outcome", "OutputMatch", "Progress", "Reference", "match"]

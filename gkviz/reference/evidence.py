@@ -1,0 +1,137 @@
+"""What the reference runs show about each result. The runs beyond the first pass are made only when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from gkviz.ir.types import FLOATS, Array, dtype_name
+from gkviz.ops.host import muted
+from gkviz.reference.lockstep import Lockstep, Progress, Value
+from gkviz.reference.variations import Variation
+from gkviz.reference.yardstick import yardstick
+
+Computation: TypeAlias = Callable[[Lockstep], Sequence[Value]]
+
+FIRST_RUNS = [Variation(seed=0), Variation(seed=1)]
+MORE_RUNS = [Variation(seed=2, biased=True), *(Variation(seed) for seed in range(3, 10))]
+# In mirrored pairs, so that one of each pair moves towards any tie.
+EXTREME_RUNS = [Variation(seed, way, extreme=True, biased=seed == 0) for seed in range(8) for way in (1, -1)]
+RUNS_PER_PASS = 4  # more would save little time, and each holds its own live values
+
+
+class Expected:
+    """One result of the first pass."""
+
+    def __init__(self, value: Value) -> None:
+        self.own = np.array(value.own)  # it could be an input, or a view of something much larger
+        self.dtype = dtype_name(value.dtype)
+        self.is_exact = not value.varied
+        self.wide = self.own if value.wide is None else np.asarray(value.wide, order="C")
+        self.noise = None if self.is_exact else _noise(value)
+
+    @cached_property
+    def is_finite(self) -> Array:
+        return np.isfinite(self.own)
+
+    @cached_property
+    def magnitude(self) -> Array:
+        """With 0 for a NaN or an infinity."""
+        return np.where(self.is_finite, np.abs(self.own.astype("float64")), 0)
+
+    @cached_property
+    def first_yardstick(self) -> Array:
+        return self.yardstick(self.noise)
+
+    @cached_property
+    def own_yardstick(self) -> Array:
+        """By the error of the own-dtype run against float64."""
+        return self.yardstick(np.where(self.is_finite, distance(self.own, self.wide), 0))
+
+    def yardstick(self, noise: Array) -> Array:
+        return yardstick(noise, self.magnitude, self.dtype)
+
+
+class Extremes(NamedTuple):
+    """Where the extreme runs took one result."""
+
+    reach: Array  # for each element, the farthest that any went from the own-dtype value
+    other: Array  # a value that one gave in place of the own-dtype value, or else that value
+
+
+class Evidence:
+    def __init__(self, computation: Computation, progress: Progress | None) -> None:
+        self._computation = computation
+        with muted(), np.errstate(all="ignore"), Lockstep(FIRST_RUNS, progress, with_float64=True) as lockstep:
+            self.expected = list(map(Expected, computation(lockstep)))
+        self.chose = lockstep.chose
+        self.branch_in_doubt = False  # known once `extremes` has been called
+        self._yardsticks: list[Array] | None = None
+        self._extremes: list[Extremes] | None = None
+
+    def yardsticks(self, progress: Progress | None) -> list[Array]:
+        """For each inexact result, its yardstick from many runs."""
+        if self._yardsticks is None:
+            noises = [expected.noise for expected in self.expected]
+            for _, values in self._passes(MORE_RUNS, progress):
+                pairs = zip(noises, values, strict=True)
+                noises = [None if noise is None else np.maximum(noise, _noise(value)) for noise, value in pairs]
+            results = zip(self.expected, noises, strict=True)
+            self._yardsticks = [None if x.is_exact or not x.own.size else x.yardstick(noise) for x, noise in results]
+        return self._yardsticks
+
+    def extremes(self, progress: Progress | None) -> list[Extremes]:
+        if self._extremes is None:
+            found = [Extremes(np.zeros(expected.own.shape), expected.own) for expected in self.expected]
+            for lockstep, values in self._passes(EXTREME_RUNS, progress):
+                self.branch_in_doubt |= lockstep.branch_in_doubt
+                found = list(map(_extended, found, values, self.expected))
+            self._extremes = found
+        return self._extremes
+
+    def _passes(
+        self, runs: Sequence[Variation], progress: Progress | None
+    ) -> Iterator[tuple[Lockstep, Sequence[Value]]]:
+        for start in range(0, len(runs), RUNS_PER_PASS):
+            with muted(), Lockstep(runs[start : start + RUNS_PER_PASS], progress) as lockstep:
+                values = self._computation(lockstep)
+            yield lockstep, values
+
+
+def distance(a: Array, b: Array) -> Array:
+    """|a - b| in float64. Two NaNs or equal infinities are 0 apart, and either is infinitely far from all else."""
+    apart = np.asarray(np.abs(np.subtract(a, b, dtype="float64")))
+    if np.isnan(apart).any():
+        is_same = (a == b) | (np.isnan(a) & np.isnan(b))
+        return np.where(np.isnan(apart), np.where(is_same, 0, np.inf), apart)
+    return apart
+
+
+def same_bits(a: Array, b: Array) -> Array:
+    """Element by element, for arrays of one dtype. 0 and -0 differ, and all NaNs are the same."""
+    if dtype_name(a.dtype) not in FLOATS:
+        return a == b
+    bits = f"uint{8 * a.itemsize}"
+    same = a.view(bits) == b.view(bits)
+    return same if same.all() else same | (np.isnan(a) & np.isnan(b))
+
+
+def _noise(value: Value) -> Array:
+    """How far the perturbed runs are from the own-dtype run, where both are finite."""
+    noise = np.zeros(value.shape)
+    for varied in value.varied:
+        apart = np.abs(np.subtract(varied, value.own, dtype="float64"))
+        np.maximum(noise, apart, out=noise, where=np.isfinite(apart))
+    return noise
+
+
+def _extended(found: Extremes, value: Value, expected: Expected) -> Extremes:
+    reach, other = found
+    for varied in value.varied:
+        reach = np.maximum(reach, distance(varied, value.own))
+        if expected.is_exact:
+            other = np.where(same_bits(varied, value.own), other, varied)
+    return Extremes(reach, other)

@@ -1,0 +1,121 @@
+"""Running an op as some other device or plan might: summed in another order, or rounded another way."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gkviz.ir import Attrs, TensorType
+from gkviz.ir.types import FLOATS, HALVES, INTEGERS, Array, dtype_name, widened
+from gkviz.ops.table import Backend, Op
+
+PERIOD = 16381  # of the random signs; a prime, so that no two rows of a tensor get the same ones
+EXTREME_ULPS = 8  # how far an extreme run moves each inexact result
+EXTREME_TERM_ULPS = 16  # and each term of a sum
+
+
+class Call(NamedTuple):
+    """An op with its settings and its result type."""
+
+    op: Op
+    attrs: Attrs
+    result: TensorType
+
+    def __call__(self, operands: Sequence[Array], sums_in_float64: bool = False) -> Array:
+        """The result, which may share memory with an operand."""
+        value = self.op.compute(Backend(np, sums_in_float64), operands, self.attrs, self.result)
+        return np.asarray(value).astype(self.result.dtype, copy=False).reshape(self.result.shape)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.op.is_exact or self.result.dtype not in FLOATS
+
+
+class Variation(NamedTuple):
+    """One perturbed run of a program, in its own dtypes.
+
+    An ordinary run moves each term of a sum, and each inexact result, by about one ulp. An extreme run moves them
+    further than any device does, and takes the other side of whatever a device may choose.
+    """
+
+    seed: int
+    direction: int = 1  # or -1, for the mirror image of the same run
+    extreme: bool = False
+    biased: bool = False  # every result moves the same way, as under a function that always rounds up
+
+    def compute(self, call: Call, operands: Sequence[Array], step: int) -> Array:
+        """`step` counts the ops that have run, so that each gets other signs."""
+        if call.is_exact:
+            return _open_choice(call, operands, self.direction) if self.extreme else call(operands)
+        if call.op.sums:
+            ulps = EXTREME_TERM_ULPS if self.extreme else 1
+            operands = [self._moved_terms(x, ulps, (step, position)) for position, x in enumerate(operands)]
+        # A partial sum that overflows in one order need not in another.
+        result = call(operands, sums_in_float64=self.extreme and self.direction < 0)
+        dtype = call.result.dtype
+        factors = _factors(dtype, self.direction * (EXTREME_ULPS if self.extreme else 1), self.biased)
+        return _scaled(result, factors, hash((self.seed, step))).astype(dtype, copy=False)
+
+    def _moved_terms(self, x: Array, ulps: int, key: tuple[int, int]) -> Array:
+        """Summing in another order is as if each term were a little off, in the dtype that accumulates."""
+        if (dtype := dtype_name(x.dtype)) not in FLOATS:
+            return x
+        return _scaled(x, _factors(widened(dtype), self.direction * ulps, biased=False), hash((self.seed, *key)))
+
+
+@functools.cache
+def limits(dtype: str) -> tuple[float, float]:
+    """The spacing at 1, and what may be lost near zero, where CUDA flushes subnormals."""
+    if dtype == "bfloat16":  # float32 with 16 bits fewer
+        return 2.0**-7, 2.0**-126
+    info = np.finfo(np.dtype(dtype))
+    return float(info.eps), float(info.smallest_subnormal if dtype == "float16" else info.tiny)
+
+
+@functools.cache
+def _factors(dtype: str, ulps: int, biased: bool) -> Array:
+    """Two periods of numbers just above and below 1."""
+    signs = np.ones(PERIOD) if biased else np.random.default_rng(0).choice([-1.0, 1.0], PERIOD)
+    # Three quarters of the spacing at 1 rounds to exactly one ulp of any number, but needs a wider dtype to hold it.
+    spacing = limits(dtype)[0] * (0.75 if dtype in HALVES else 1)
+    return np.tile(1 + signs * ulps * spacing, 2).astype(widened(dtype))
+
+
+def _scaled(x: Array, factors: Array, offset: int) -> Array:
+    factors = factors[offset % PERIOD :][:PERIOD]
+    flat = x.astype(factors.dtype, copy=False).reshape(-1)
+    scaled = np.empty(flat.size, factors.dtype)
+    whole = flat.size - flat.size % PERIOD
+    if whole:
+        np.multiply(flat[:whole].reshape(-1, PERIOD), factors, out=scaled[:whole].reshape(-1, PERIOD))
+    np.multiply(flat[whole:], factors[: flat.size - whole], out=scaled[whole:])
+    return scaled.reshape(x.shape)
+
+
+def is_open(call: Call, operands: Sequence[Array]) -> bool:
+    """Whether devices may differ on an exact op, even on the same operands."""
+    return (call.op.extreme and call.result.dtype in FLOATS) or truncates(call, operands)
+
+
+def truncates(call: Call, operands: Sequence[Array]) -> bool:
+    """Whether it casts floats to integers."""
+    return call.attrs.get("dst_type") in INTEGERS and dtype_name(operands[0].dtype) in FLOATS
+
+
+def _open_choice(call: Call, operands: Sequence[Array], direction: int) -> Array:
+    """The sign of max(0, -0), and a cast to an integer out of its range, each taken to one end by `direction`."""
+    result = call(operands)
+    if truncates(call, operands):
+        whole, bounds = np.trunc(operands[0].astype("float64")).reshape(result.shape), np.iinfo(result.dtype)
+        fits = (whole >= bounds.min) & (whole < bounds.max + 1)
+        return np.where(fits, result, result.dtype.type(bounds.max if direction > 0 else bounds.min))
+    if is_open(call, operands) and (result == 0).any():
+        # With each zero made a small number of its sign, or of the other, the op shows which sign can win.
+        small = direction * limits(call.result.dtype)[1]
+        wide = (x.astype("float64") for x in operands)
+        winner = call([np.where(x == 0, np.copysign(1, x) * small, x) for x in wide]).astype("float64")
+        return np.where(result == 0, np.copysign(0, winner * direction).astype(result.dtype), result)
+    return result

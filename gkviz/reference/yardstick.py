@@ -1,0 +1,42 @@
+"""From a few samples of each element's rounding noise to a yardstick for it.
+
+One sample can be luckily small, so an element borrows the largest noise of the elements that are like it.
+It is compared with several groups, and takes the least that any of them shows, so that the yardstick stays local.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gkviz.ir.types import Array
+from gkviz.reference.variations import limits
+
+MIN_GROUP = 16  # elements; the largest noise along a shorter axis is itself a matter of luck
+SIMILAR_BINADES = 3  # elements within a factor of 2**3 are of like size
+
+
+def yardstick(noise: Array, magnitude: Array, dtype: str) -> Array:
+    """For each element, the noise that it can be expected to have: at least its own, and half a spacing.
+
+    `noise` and `magnitude` are finite float64 arrays of one shape, with no negative values.
+    """
+    spacing, tiny = limits(dtype)
+    magnitude = np.maximum(magnitude, tiny)
+    expected = _among_like_sizes(noise, magnitude)
+    for axis, length in enumerate(noise.shape):
+        if length >= MIN_GROUP:
+            expected = np.minimum(expected, noise.max(axis, keepdims=True))
+    return np.maximum(expected, np.maximum(magnitude * (spacing / 2), tiny))
+
+
+def _among_like_sizes(noise: Array, magnitude: Array) -> Array:
+    """The largest noise of any element, where that of a much larger element counts only in proportion."""
+    binades = np.frexp(magnitude.reshape(-1))[1].astype(np.intp)
+    binades -= binades.min()
+    largest = np.zeros(binades.max() + 1)
+    np.maximum.at(largest, binades, noise.reshape(-1))
+    from_smaller = np.maximum.accumulate(largest)
+    expected = from_smaller[np.minimum(np.arange(len(largest)) + SIMILAR_BINADES, len(largest) - 1)]
+    for binade in reversed(range(len(expected) - 1)):
+        expected[binade] = max(expected[binade], expected[binade + 1] / 2)
+    return expected[binades].reshape(noise.shape)
