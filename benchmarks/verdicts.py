@@ -12,6 +12,7 @@ from gkviz.analysis.checking import own_copy
 from gkviz.ir.types import FLOATS
 from gkviz.ops.host import muted
 from gkviz.reference import Reference
+from gkviz.reference.evidence import distance
 
 PLANNERS = ("traffic", "mindspore", "unfused")
 SCALES = {"float64": 1.005, "float32": 1.005, "float16": 1.04, "bfloat16": 1.3}
@@ -28,13 +29,14 @@ def scaled(x, generator):
 
 
 def swapped_row(x, generator):
-    """Two neighbouring rows change places. In a vector, a row is an element."""
+    """A row changes places with the one that is least like it. In a vector, a row is an element."""
     if x.size < 2:
         return x
     rows = np.squeeze(x)
-    rows = rows.reshape(-1, rows.shape[-1]).copy() if rows.ndim > 1 else rows.copy()
-    first = generator.integers(len(rows) - 1)
-    rows[[first, first + 1]] = rows[[first + 1, first]]
+    rows = rows.reshape(-1, rows.shape[-1] if rows.ndim > 1 else 1).copy()
+    first = generator.integers(len(rows))
+    second = distance(rows, rows[first]).max(1).argmax()
+    rows[[first, second]] = rows[[second, first]]
     return rows.reshape(x.shape)
 
 

@@ -153,14 +153,14 @@ def _plan(options: argparse.Namespace) -> None:
     _report(options.format, _title(compilation), {"kernels": compilation.kernels}, notes)
 
 
-def _run(options: argparse.Namespace) -> bool:
+def _run(options: argparse.Namespace) -> int:
     """run on random inputs, and check the results against a float64 run"""
     compilation, device = _compile(options), get_device(options.device, options.threads).description
     verdict = gkviz.check(compilation, device=options.device, threads=options.threads)
-    facts = {"correct": bool(verdict), "error": verdict.match.error, "compared": verdict.match.compared}
+    facts = {"outcome": verdict.outcome, "correct": bool(verdict), "error": verdict.error, "compared": verdict.compared}
     row = {"outputs": str(compilation.program.output), **facts, "device": device, "verdict": str(verdict)}
     _report(options.format, f"{_title(compilation)}, on {device}", {"result": frame([row], list(row))}, [str(verdict)])
-    return not verdict
+    return {"right": 0, "wrong": 1, "undecided": 3}[verdict.outcome]  # 2 is for a wrong option
 
 
 def _time(options: argparse.Namespace) -> None:
@@ -178,7 +178,16 @@ def _time(options: argparse.Namespace) -> None:
     _report(options.format, heading, tables, problems)
 
 
-_LEFT_OUT = ["work", "peak_gop_per_s", "repeats", "device", "cache", "group", "problem"]  # of a table for reading
+_LEFT_OUT = [
+    "work",
+    "peak_gop_per_s",
+    "repeats",
+    "device",
+    "cache",
+    "group",
+    "correct",
+    "problem",
+]  # of a table for reading
 
 
 def _report(style: str, heading: str, tables: dict[str, pd.DataFrame], notes: list[str]) -> None:

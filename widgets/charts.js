@@ -29,10 +29,18 @@ function timeBar(time, spread, longest) {
   );
 }
 
+/** An undecided plan gets neither mark. @param {Row} row */
+function checkNote({ outcome, error, checked, problem }) {
+  if (outcome === "wrong") return h("small.gk-problem", {}, `✗ ${problem}`);
+  if (outcome === "undecided") return h("small", {}, problem);
+  return h("small", {}, `✓ error ${error ? error.toExponential(0) : 0} in ${checked}`);
+}
+
 /** @param {Row[]} plans the present one last */
 function headline(plans) {
   const [plan, other] = plans.toReversed();
-  if (plans.some((row) => !row.correct)) return "The results could not be shown to be right";
+  const wrong = plans.findLast((row) => row.outcome === "wrong");
+  if (wrong) return `The ${wrong.plan} plan gives a wrong result`;
   if (!other) return `The ${plan.plan} plan takes ${duration(plan.time_us)}`;
   if (plan.against_previous === "within noise") return `The ${plan.plan} plan is within noise of ${other.plan}`;
   const factor = Math.max(plan.time_us / other.time_us, other.time_us / plan.time_us);
@@ -43,7 +51,6 @@ function headline(plans) {
 export function planChart(plans) {
   const longest = Math.max(...plans.map((row) => row.time_us + row.spread_us / 2));
   const rows = plans.map((row, index) => {
-    const check = row.correct ? `✓ error ${row.error ? row.error.toExponential(0) : 0}` : `✗ ${row.problem}`;
     return h(
       `div.gk-plan.${planClass(row.plan, plans.length - 1 - index)}`,
       {},
@@ -57,7 +64,7 @@ export function planChart(plans) {
         "div",
         {},
         timeBar(row.time_us, row.spread_us, longest),
-        h(`small.${row.correct ? "" : "gk-problem"}`, {}, check),
+        checkNote(row),
       ),
       h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
     );

@@ -138,7 +138,7 @@ def measure_point(program: Program, pipelines: Mapping[str, list[Pass]], setting
                 rows[name] = {"problem": str(error)}
         if compiled:
             table = compare(compiled, **settings)
-            times = table["time_us"].where(table["correct"].ne(False))
+            times = table["time_us"].where(table["outcome"].ne("wrong"))
             rows.update(zip(compiled, table.assign(best=times == times.min()).to_dict("records"), strict=True))  # type: ignore[arg-type]
     return [rows[name] | {"planner": name, "worker": f"{platform.node()}:{os.getpid()}"} for name in pipelines]
 

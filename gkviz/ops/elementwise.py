@@ -180,6 +180,8 @@ def _guarded(a: Expr, b: Expr, quotient: Expr) -> Expr:
 
 
 def power(a: Array, b: Array) -> Array:
+    if a.dtype.kind == "f" and b.ndim == 0 and b == 2:
+        return np.square(a)  # the same values; `np.power` is very slow on a negative base
     if a.dtype.kind == "f":
         return np.power(a, np.broadcast_to(b, np.broadcast_shapes(a.shape, b.shape)).copy())  # no shortcuts
     # NumPy refuses negative integer exponents. No input traps here: the true result is truncated.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
@@ -177,17 +178,21 @@ class Expanded(Op):
     ) -> list[T]:
         """The op's results, built by calling `make` once for each term, with what it made of the inputs."""
         made: dict[Term, T] = {}
+        uses: Counter[Term] = Counter()
 
         def build(term: Term) -> T:
             if term not in made:
                 inputs = [build(operand) for operand in term.inputs]
                 made[term] = make(term, inputs) if term.position is None else operands[term.position]
-            return made[term]
+            uses[term] -= 1
+            return made[term] if uses[term] else made.pop(term)  # a large array is freed after its last use
 
         pairs = zip(_as_tuple(self._apply(types, attrs)), tensors_in(result), strict=True)
         results = (term.cast(wanted.dtype).reshape(wanted.shape) for term, wanted in pairs)
         # An operand that is handed back is copied, since it may be overwritten later.
-        return [build(term if term.op else term.then("Load")) for term in results]
+        roots = [term if term.op else term.then("Load") for term in results]
+        uses.update(_count_uses(roots))
+        return [build(term) for term in roots]
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType | TupleType) -> Any:
         def make(term: Term, inputs: list[Array]) -> Array:
@@ -208,6 +213,16 @@ class Expanded(Op):
             operands.insert(position, None)
         operands += [None] * ((self.arity or 0) - len(operands))
         return self.formula(*operands, **settings)
+
+
+def _count_uses(roots: Sequence[Term]) -> Counter[Term]:
+    uses, waiting = Counter[Term](), list(roots)
+    while waiting:
+        term = waiting.pop()
+        uses[term] += 1
+        if uses[term] == 1:
+            waiting += term.inputs
+    return uses
 
 
 def _as_tuple(made: Term | tuple[Term, ...]) -> tuple[Term, ...]:

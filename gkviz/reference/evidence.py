@@ -19,7 +19,8 @@ Computation: TypeAlias = Callable[[Lockstep], Sequence[Value]]
 FIRST_RUNS = [Variation(seed=0), Variation(seed=1)]
 MORE_RUNS = [Variation(seed=2, biased=True), *(Variation(seed) for seed in range(3, 10))]
 # In mirrored pairs, so that one of each pair moves towards any tie.
-EXTREME_RUNS = [Variation(seed, way, extreme=True, biased=seed == 0) for seed in range(8) for way in (1, -1)]
+EXTREME_RUNS = [Variation(seed, way, extreme=True, biased=seed == 0) for seed in range(16) for way in (1, -1)]
+RUNS_WITHOUT_TIES = 8  # of those; it takes the rest to make sure that two nearly equal values are moved apart
 RUNS_PER_PASS = 4  # more would save little time, and each holds its own live values
 
 
@@ -27,29 +28,23 @@ class Expected:
     """One result of the first pass."""
 
     def __init__(self, value: Value) -> None:
-        self.own = np.array(value.own)  # it could be an input, or a view of something much larger
+        self.own = np.array(value.own, order="C")  # a copy, since it could be a view of something much larger
+        self.wide = self.own if value.wide is None else value.wide
         self.dtype = dtype_name(value.dtype)
-        self.is_exact = not value.varied
-        self.wide = self.own if value.wide is None else np.asarray(value.wide, order="C")
-        self.noise = None if self.is_exact else _noise(value)
+        self.is_exact = not value.varied or not value.size
+        self.is_finite = np.isfinite(self.own)
+        # The largest value, in either run: the true values may cancel to nothing.
+        self.scale = max(float(_magnitude(x, self.is_finite).max(initial=0)) for x in (self.own, self.wide))
+        self.first_yardstick = None if self.is_exact else self.yardstick(_noise(value))
 
-    @cached_property
-    def is_finite(self) -> Array:
-        return np.isfinite(self.own)
-
-    @cached_property
+    @property
     def magnitude(self) -> Array:
-        """With 0 for a NaN or an infinity."""
-        return np.where(self.is_finite, np.abs(self.own.astype("float64")), 0)
+        return _magnitude(self.own, self.is_finite)
 
     @cached_property
-    def first_yardstick(self) -> Array:
-        return self.yardstick(self.noise)
-
-    @cached_property
-    def own_yardstick(self) -> Array:
-        """By the error of the own-dtype run against float64."""
-        return self.yardstick(np.where(self.is_finite, distance(self.own, self.wide), 0))
+    def own_error(self) -> Array:
+        """Of the own-dtype run against the float64 one."""
+        return distance(self.own, self.wide)
 
     def yardstick(self, noise: Array) -> Array:
         return yardstick(noise, self.magnitude, self.dtype)
@@ -75,18 +70,20 @@ class Evidence:
     def yardsticks(self, progress: Progress | None) -> list[Array]:
         """For each inexact result, its yardstick from many runs."""
         if self._yardsticks is None:
-            noises = [expected.noise for expected in self.expected]
+            noises = [np.zeros(expected.own.shape) for expected in self.expected]
             for _, values in self._passes(MORE_RUNS, progress):
-                pairs = zip(noises, values, strict=True)
-                noises = [None if noise is None else np.maximum(noise, _noise(value)) for noise, value in pairs]
-            results = zip(self.expected, noises, strict=True)
-            self._yardsticks = [None if x.is_exact or not x.own.size else x.yardstick(noise) for x, noise in results]
+                noises = list(map(np.maximum, noises, map(_noise, values)))
+            self._yardsticks = [
+                None if expected.is_exact else np.maximum(expected.first_yardstick, expected.yardstick(noise))
+                for expected, noise in zip(self.expected, noises, strict=True)
+            ]
         return self._yardsticks
 
     def extremes(self, progress: Progress | None) -> list[Extremes]:
         if self._extremes is None:
             found = [Extremes(np.zeros(expected.own.shape), expected.own) for expected in self.expected]
-            for lockstep, values in self._passes(EXTREME_RUNS, progress):
+            runs = EXTREME_RUNS if self.chose else EXTREME_RUNS[:RUNS_WITHOUT_TIES]
+            for lockstep, values in self._passes(runs, progress):
                 self.branch_in_doubt |= lockstep.branch_in_doubt
                 found = list(map(_extended, found, values, self.expected))
             self._extremes = found
@@ -117,6 +114,12 @@ def same_bits(a: Array, b: Array) -> Array:
     bits = f"uint{8 * a.itemsize}"
     same = a.view(bits) == b.view(bits)
     return same if same.all() else same | (np.isnan(a) & np.isnan(b))
+
+
+def _magnitude(x: Array, is_finite: Array) -> Array:
+    """In float64, with 0 for a NaN or an infinity."""
+    magnitude = np.abs(x, dtype="float64")
+    return magnitude if is_finite.all() else np.where(is_finite, magnitude, 0)
 
 
 def _noise(value: Value) -> Array:

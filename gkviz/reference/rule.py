@@ -49,10 +49,7 @@ def judge(name: str, actual: Array, evidence: Evidence, index: int, progress: Pr
     if outcome is Outcome.RIGHT and finite < size and (not finite or finite < np.isnan(expected.own).sum()):
         outcome, reason = Outcome.UNDECIDED, f"has {finite:,} finite values among {size:,}, too few to compare"
 
-    error = math.nan
-    if finite:
-        scale = np.abs(expected.wide.astype("float64", copy=False)).max(where=expected.is_finite, initial=0)
-        error = float(from_wide.max(where=expected.is_finite, initial=0) / (scale or 1))
+    error = float(from_wide.max(where=expected.is_finite, initial=0)) / (expected.scale or 1) if finite else math.nan
     return OutputMatch(name, outcome, error, size, finite, f"{name} {reason}" if reason else "")
 
 
@@ -63,51 +60,57 @@ def _judge_exact(actual: Array, evidence: Evidence, index: int, progress: Progre
     differs = ~same_bits(actual, expected.own) & ~same_bits(actual, other)
     is_open = ~same_bits(other, expected.own)
     if not differs.any():
-        zeros_pass = ((expected.own == 0) | (other == 0)).all() and expected.magnitude.any()
+        zeros_pass = ((expected.own == 0) | (other == 0)).all() and expected.scale > 0
         return (
             (Outcome.UNDECIDED, "rests on near ties, so that zeros would pass") if zeros_pass else (Outcome.RIGHT, "")
         )
     excused = is_open & (distance(actual, expected.own) <= REACH_MARGIN * reach)
     if expected.dtype in FLOATS:  # CUDA may flush a subnormal
-        is_subnormal = (expected.magnitude > 0) & (expected.magnitude < limits(expected.dtype)[1])
+        magnitude = expected.magnitude
+        is_subnormal = (magnitude > 0) & (magnitude < limits(expected.dtype)[1])
         excused |= is_subnormal & (actual == 0)
     if (wrong := differs & ~excused).any():
         return Outcome.WRONG, _describe(actual, expected.own, wrong)
     return Outcome.UNDECIDED, f"{_describe(actual, expected.own, differs)}, but rounding could explain that"
 
 
-def _judge_inexact(
-    actual: Array, from_wide: Array, evidence: Evidence, index: int, progress: Progress | None
-) -> Finding:
+def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, progress: Progress | None) -> Finding:
+    """`error` is each element's distance from the float64 run. What counts is its excess over the own-dtype run's."""
     expected = evidence.expected[index]
-    apart = np.minimum(from_wide, distance(actual, expected.own))
-    yardstick = expected.first_yardstick
-    if (apart > RIGHT_WITHIN * yardstick).any():
-        if not evidence.chose:
-            usual = np.maximum(yardstick, expected.own_yardstick)
-            if (wrong := np.isfinite(apart) & (apart > PLAINLY_WRONG_BEYOND * usual)).any():
-                return Outcome.WRONG, _describe(actual, expected.wide, wrong, RIGHT_WITHIN * yardstick)
-        yardstick = evidence.yardsticks(progress)[index]
+    excess, yardstick = error - expected.own_error, expected.first_yardstick
+    if not (excess > RIGHT_WITHIN * yardstick).any():
+        return _within_tolerance(expected, yardstick)
 
-    tolerance = RIGHT_WITHIN * yardstick
-    beyond = apart > tolerance
+    def described(where: Array) -> str:
+        return _describe(actual, expected.wide, where, expected.own_error + RIGHT_WITHIN * yardstick)
+
+    # Another order of the exact ops is not right, but it can be as good, and so is not wrong.
+    own_yardstick = expected.yardstick(expected.own_error)
+    plainly_wrong = np.isfinite(excess) & (excess > PLAINLY_WRONG_BEYOND * np.maximum(yardstick, own_yardstick))
+    if plainly_wrong.any() and not evidence.chose:
+        return Outcome.WRONG, described(plainly_wrong)
+
+    yardstick = evidence.yardsticks(progress)[index]
+    beyond = excess > RIGHT_WITHIN * yardstick
     if not beyond.any():
-        return _within_tolerance(expected, tolerance)
-    wrong = apart > WRONG_BEYOND * np.maximum(yardstick, expected.own_yardstick)
+        return _within_tolerance(expected, yardstick)
+    wrong = excess > WRONG_BEYOND * np.maximum(yardstick, own_yardstick)
     if wrong.any():
-        wrong &= apart > REACH_MARGIN * evidence.extremes(progress)[index].reach
+        wrong &= excess > REACH_MARGIN * evidence.extremes(progress)[index].reach
     if wrong.any():
-        return Outcome.WRONG, _describe(actual, expected.wide, wrong, tolerance)
-    return Outcome.UNDECIDED, f"{_describe(actual, expected.wide, beyond, tolerance)}, but rounding could explain that"
+        return Outcome.WRONG, described(wrong)
+    return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
 
 
-def _within_tolerance(expected: Expected, tolerance: Array) -> Finding:
+def _within_tolerance(expected: Expected, yardstick: Array) -> Finding:
     """Passing shows something only if a result that is clearly off would not pass."""
-    resolution = RESOLUTION[expected.dtype]
-    is_zero = not expected.magnitude.any() and not expected.noise.any()
-    if is_zero or (tolerance < resolution * expected.magnitude).any():
+    resolution, magnitude = RESOLUTION[expected.dtype], expected.magnitude
+    unseen = 2 * expected.own_error + RIGHT_WITHIN * yardstick  # the largest change to the own-dtype value that passes
+    if (unseen < resolution * magnitude).any():
         return Outcome.RIGHT, ""
-    passes = "an error of {:.1%}".format(resolution) if (tolerance < expected.magnitude).any() else "zeros"
+    if not expected.scale and (yardstick <= limits(expected.dtype)[1]).all():  # zeros in every run
+        return Outcome.RIGHT, ""
+    passes = f"an error of {resolution:.1%}" if (unseen < magnitude).any() else "zeros"
     return Outcome.UNDECIDED, f"has so much rounding noise that {passes} would pass"
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType
-from gkviz.ir.types import FLOATS, HALVES, INTEGERS, Array, dtype_name, widened
+from gkviz.ir.types import FLOATS, INTEGERS, Array, dtype_name, widened
 from gkviz.ops.table import Backend, Op
 
 PERIOD = 16381  # of the random signs; a prime, so that no two rows of a tensor get the same ones
-EXTREME_ULPS = 8  # how far an extreme run moves each inexact result
+EXTREME_ULPS = 10  # how far an extreme run moves each inexact result
 EXTREME_TERM_ULPS = 16  # and each term of a sum
 
 
@@ -51,19 +51,21 @@ class Variation(NamedTuple):
         if call.is_exact:
             return _open_choice(call, operands, self.direction) if self.extreme else call(operands)
         if call.op.sums:
-            ulps = EXTREME_TERM_ULPS if self.extreme else 1
-            operands = [self._moved_terms(x, ulps, (step, position)) for position, x in enumerate(operands)]
+            operands = [self._moved_terms(x, (step, position)) for position, x in enumerate(operands)]
         # A partial sum that overflows in one order need not in another.
         result = call(operands, sums_in_float64=self.extreme and self.direction < 0)
-        dtype = call.result.dtype
-        factors = _factors(dtype, self.direction * (EXTREME_ULPS if self.extreme else 1), self.biased)
-        return _scaled(result, factors, hash((self.seed, step))).astype(dtype, copy=False)
+        ulps = self.direction * (EXTREME_ULPS if self.extreme else 1)
+        # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
+        spacing = limits(call.result.dtype)[0] * (1 if call.result.dtype == "float64" else 0.75)
+        return _scaled(result, _factors(ulps * spacing, "float64", self.biased), hash((self.seed, step)))
 
-    def _moved_terms(self, x: Array, ulps: int, key: tuple[int, int]) -> Array:
+    def _moved_terms(self, x: Array, key: tuple[int, int]) -> Array:
         """Summing in another order is as if each term were a little off, in the dtype that accumulates."""
-        if (dtype := dtype_name(x.dtype)) not in FLOATS:
+        if (dtype := widened(dtype_name(x.dtype))) not in FLOATS:
             return x
-        return _scaled(x, _factors(widened(dtype), self.direction * ulps, biased=False), hash((self.seed, *key)))
+        ulps = self.direction * (EXTREME_TERM_ULPS if self.extreme else 1)
+        factors = _factors(ulps * limits(dtype)[0], dtype, biased=False)
+        return _scaled(x.astype(dtype, copy=False), factors, hash((self.seed, *key)))
 
 
 @functools.cache
@@ -76,22 +78,20 @@ def limits(dtype: str) -> tuple[float, float]:
 
 
 @functools.cache
-def _factors(dtype: str, ulps: int, biased: bool) -> Array:
-    """Two periods of numbers just above and below 1."""
+def _factors(amount: float, dtype: str, biased: bool) -> Array:
+    """Two periods of `1 ± amount`."""
     signs = np.ones(PERIOD) if biased else np.random.default_rng(0).choice([-1.0, 1.0], PERIOD)
-    # Three quarters of the spacing at 1 rounds to exactly one ulp of any number, but needs a wider dtype to hold it.
-    spacing = limits(dtype)[0] * (0.75 if dtype in HALVES else 1)
-    return np.tile(1 + signs * ulps * spacing, 2).astype(widened(dtype))
+    return np.tile(1 + signs * amount, 2).astype(dtype)
 
 
 def _scaled(x: Array, factors: Array, offset: int) -> Array:
+    """`x` times the factors from `offset` on, rounded to its own dtype."""
     factors = factors[offset % PERIOD :][:PERIOD]
-    flat = x.astype(factors.dtype, copy=False).reshape(-1)
-    scaled = np.empty(flat.size, factors.dtype)
-    whole = flat.size - flat.size % PERIOD
+    flat, scaled = x.reshape(-1), np.empty(x.size, x.dtype)
+    whole = x.size - x.size % PERIOD
     if whole:
-        np.multiply(flat[:whole].reshape(-1, PERIOD), factors, out=scaled[:whole].reshape(-1, PERIOD))
-    np.multiply(flat[whole:], factors[: flat.size - whole], out=scaled[whole:])
+        np.multiply(flat[:whole].reshape(-1, PERIOD), factors, scaled[:whole].reshape(-1, PERIOD), casting="unsafe")
+    np.multiply(flat[whole:], factors[: x.size - whole], scaled[whole:], casting="unsafe")
     return scaled.reshape(x.shape)
 
 
