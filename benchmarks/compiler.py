@@ -44,9 +44,12 @@ def transformer(corpus):
 
 def command(*arguments):
     with tempfile.TemporaryDirectory() as folder:
-        return seconds(
-            lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True), 3
-        )
+
+        def run():
+            done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True)
+            assert done.returncode in (0, 3), done.stderr  # 3: the transformer has gradients that are only noise
+
+        return seconds(run, 3)
 
 
 def reading(path):

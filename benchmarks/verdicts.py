@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,33 +17,38 @@ from gkviz.reference.evidence import distance
 
 PLANNERS = ("traffic", "mindspore", "unfused")
 SCALES = {"float64": 1.005, "float32": 1.005, "float16": 1.04, "bfloat16": 1.3}
-MAX_PLANTED_RESULTS = 8  # of one program, spread evenly over them
 TRUE = "true result"
 
 
-def zeros(x, generator):
+# Each fault takes a true result, the same in float64, and a random generator, and returns a faulty copy.
+
+
+def zeros(x, exact, generator):
     return np.zeros_like(x)
 
 
-def scaled(x, generator):
+def scaled(x, exact, generator):
     return (x.astype("float64") * SCALES[x.dtype.name]).astype(x.dtype) if x.dtype.name in FLOATS else x
 
 
-def swapped_row(x, generator):
-    """A row changes places with the one that is least like it. In a vector, a row is an element."""
-    if x.size < 2:
-        return x
-    rows = np.squeeze(x)
-    rows = rows.reshape(-1, rows.shape[-1] if rows.ndim > 1 else 1).copy()
+def swapped_row(x, exact, generator):
+    """A row changes places with the one that is least like it. In a vector, a row is an element.
+
+    Rows that differ by rounding alone are the same row, and swapping them leaves the result unchanged.
+    """
+    sizes = [size for size in x.shape if size != 1]
+    shape = (-1, sizes[-1] if len(sizes) > 1 else 1)
+    rows, exact_rows = x.reshape(shape).copy(), exact.astype(x.dtype).reshape(shape)
     first = generator.integers(len(rows))
-    second = distance(rows, rows[first]).max(1).argmax()
-    rows[[first, second]] = rows[[second, first]]
+    apart = distance(exact_rows, exact_rows[first]).max(1)
+    if apart.any():
+        rows[[first, apart.argmax()]] = rows[[apart.argmax(), first]]
     return rows.reshape(x.shape)
 
 
-def changed_element(x, generator):
+def changed_element(x, exact, generator):
     """One float grows by half of its size, or of the median size if that is more."""
-    if x.dtype.name not in FLOATS or not x.size:
+    if x.dtype.name not in FLOATS:
         return x
     flat = x.flatten()
     sizes = np.abs(flat[np.isfinite(flat)].astype("float64"))
@@ -51,9 +57,9 @@ def changed_element(x, generator):
     return flat.reshape(x.shape)
 
 
-def wrong_index(x, generator):
+def wrong_index(x, exact, generator):
     """One integer is off by one, or one boolean is flipped."""
-    if x.dtype.name in FLOATS or not x.size:
+    if x.dtype.name in FLOATS:
         return x
     flat = x.flatten()
     flat[generator.integers(flat.size)] ^= True
@@ -69,32 +75,55 @@ FAULTS = {
 }
 
 
-def verdicts(compilation, reference, inputs, with_faults):
-    """The kind of each trial and its verdict: first on a true run, then on one result of it with one fault."""
-    after = own_copy(compilation.program, inputs)
-    with muted():
-        outputs = compilation.run(after, "cpu")
-    yield TRUE, reference.match(outputs, after)
-    if not with_faults:
-        return
-    results = [*outputs, *(after[name] for name in reference.written)]
-    generator = np.random.default_rng(0)
-    for index in np.unique(np.linspace(0, len(results) - 1, min(len(results), MAX_PLANTED_RESULTS), dtype=int)):
-        for kind, plant in FAULTS.items():
-            with np.errstate(all="ignore"):
-                faulty = plant(results[index], generator)
-                is_unchanged = ((faulty == results[index]) | ((faulty != faulty) & np.isnan(results[index]))).all()
-            if not is_unchanged:
-                yield kind, reference.match_one(index, faulty)
+class Trial(NamedTuple):
+    program: str
+    kind: str  # TRUE, or a fault
+    outcome: str
+    sentence: str
 
 
 def trials(program):
-    """The true results of every planner, and faults planted in those of the first."""
+    """The verdict on the true results of each planner, and on those of the first with one fault in one result."""
     inputs, first = program.random_inputs(), gkviz.compile(program, PLANNERS[0])
     reference = Reference(program, inputs)
-    yield from verdicts(first, reference, inputs, with_faults=True)
-    for planner in PLANNERS[1:]:
-        yield from verdicts(first.with_planner(planner), reference, inputs, with_faults=False)
+    for planner in PLANNERS:
+        after = own_copy(program, inputs)
+        with muted():
+            outputs = first.with_planner(planner).run(after, "cpu")
+        found = reference.match(outputs, after)
+        yield Trial(program.name, TRUE, found.outcome, str(found))
+        if planner == PLANNERS[0]:
+            results = [*outputs, *(after[name] for name in reference.written)]
+            for kind, index, faulty in planted(results, reference):
+                one = reference.match_one(index, faulty)
+                yield Trial(program.name, kind, one.outcome, one.reason or one.name)
+
+
+def planted(results, reference):
+    """The kind of each fault that changes a result, the result's index, and the faulty array."""
+    generator = np.random.default_rng(0)
+    for index, result in enumerate(results):
+        for kind, plant in FAULTS.items() if result.size else ():
+            with np.errstate(all="ignore"):
+                faulty = plant(result, reference.in_float64(index), generator)
+                is_changed = distance(faulty, result).any()
+            if is_changed:
+                yield kind, index, faulty
+
+
+def trials_of_all(programs):
+    """Programs with an op, a dtype or a layout that cannot run are left out."""
+    for program in programs:
+        try:
+            yield from list(trials(program))
+        except gkviz.InputError as error:
+            if "cannot" not in str(error):
+                raise
+
+
+def misses(found):
+    """Faults that were called right, and true results that were called wrong."""
+    return [trial for trial in found if trial.outcome == ("wrong" if trial.kind == TRUE else "right")]
 
 
 def samples(corpus):
@@ -123,23 +152,16 @@ GROUPS = {"samples": samples, "split": composite_kernels, "ir": dumps, "minilm":
 
 
 def main(corpus, groups):
-    print("| Programs | Trial | Right | Undecided | Wrong |\n|---|---|--:|--:|--:|")
+    print("| Programs | Result | Right | Undecided | Wrong |\n|---|---|--:|--:|--:|")
     for group in groups:
-        counts, programs = Counter(), 0
-        for program in GROUPS[group](corpus):
-            try:
-                found = list(trials(program))
-            except gkviz.InputError as error:
-                print(f"{program.name} cannot run: {error}", file=sys.stderr)
-                continue
-            programs += 1
-            counts.update((kind, verdict.outcome) for kind, verdict in found)
-            for kind, verdict in found:
-                if bool(verdict) != (kind == TRUE) and verdict.outcome != "undecided" or (kind == TRUE and not verdict):
-                    print(f"{program.name}, {kind}: {verdict}", file=sys.stderr)
+        found = list(trials_of_all(GROUPS[group](corpus)))
+        counts = Counter((trial.kind, trial.outcome) for trial in found)
+        programs = sum(trial.kind == TRUE for trial in found) // len(PLANNERS)
         for kind in (TRUE, *FAULTS):
             cells = " | ".join(f"{counts[kind, outcome]:,}" for outcome in ("right", "undecided", "wrong"))
             print(f"| {group} ({programs}) | {kind} | {cells} |", flush=True)
+        for trial in misses(found) + [trial for trial in found if (trial.kind, trial.outcome) == (TRUE, "undecided")]:
+            print(*trial, sep=": ", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from gkviz.compilation import Compilation
 from gkviz.ir import InputError, TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
-from gkviz.kernels.kernel import kernels_in
+from gkviz.kernels.kernel import Kernel, kernels_in
 from gkviz.ops.host import muted
 from gkviz.program import Program
 from gkviz.program.arguments import checked_arguments, to_host
@@ -73,7 +73,7 @@ class Verdict(NamedTuple):
 
 
 class _RightPlan(NamedTuple):
-    """A plan whose outputs were right."""
+    """A plan that was found right."""
 
     origin: object  # the record of its first pass, which its edits and its other plans share
     device: Device
@@ -93,22 +93,23 @@ class Checker:
         self, compilation: Compilation, inputs: Mapping[str, Any], device: Device, progress: Progress | None = None
     ) -> Verdict:
         """`inputs` hold the values that the reference was made for, and are left as they are."""
-        module, origin = compilation.module, next(iter(compilation.history), compilation.module)
-        kernels = {identity(kernel): (node, kernel) for node, kernel, _ in kernels_in(module)}
+        # A kernel on its own cannot show that a write comes in the right order.
+        if compilation.program.written:
+            return self.whole(compilation, inputs, device, progress)
+        origin = compilation.history[0] if compilation.history else compilation
+        kernels = {identity(kernel): kernel for _, kernel, _ in kernels_in(compilation.module)}
         relatives = [plan for plan in list(self._right) if plan.origin is origin and plan.device == device]
         nearest = min(relatives, key=lambda plan: len(plan.kernels ^ kernels.keys()), default=None)
-        # A kernel cannot show that a write comes in the right order, nor one visit that all turns of a loop are right.
-        if nearest and not compilation.program.written:
-            if nearest.kernels == kernels.keys():
-                return nearest.verdict
-            changed = [pair for key, pair in kernels.items() if key not in nearest.kernels]
-            share = sum(len(k.ops) for _, k in changed) / max(sum(len(k.ops) for _, k in kernels.values()), 1)
-            if 0 < share <= MAX_CHANGED_SHARE and all(node.graph == module.entry for node, _ in changed):
-                names = tuple(kernel.name for _, kernel in changed)
-                arguments = checked_arguments(compilation.program, inputs)
-                if match := match_kernels(compilation, arguments, names, device, progress):
-                    return Verdict(match, first_non_finite=nearest.verdict.first_non_finite, changed=names)
-        verdict = self.whole(compilation, inputs, device, progress)
+        if nearest and nearest.kernels == kernels.keys():
+            return nearest.verdict
+
+        verdict = None
+        if nearest and (changed := _few_changed(compilation, kernels, nearest.kernels)):
+            arguments = checked_arguments(compilation.program, inputs)
+            if match := match_kernels(compilation, arguments, changed, device, progress):
+                verdict = Verdict(match, first_non_finite=nearest.verdict.first_non_finite, changed=changed)
+        if verdict is None:  # only the outputs can make a plan wrong, or undecided
+            verdict = self.whole(compilation, inputs, device, progress)
         if verdict:
             self._right.append(_RightPlan(origin, device, frozenset(kernels), verdict))
         return verdict
@@ -127,6 +128,19 @@ class Checker:
         if not is_finite((*outputs, *(after[name] for name in program.written))):
             origin = first_non_finite(compilation, own_copy(program, inputs), progress)
         return Verdict(match, kernel, op, origin)
+
+
+def _few_changed(
+    compilation: Compilation, kernels: Mapping[Hashable, Kernel], known: frozenset[Hashable]
+) -> tuple[str, ...]:
+    """The names of the kernels that are not `known`; but none if they are many, or if one may run more than once."""
+    changed = [kernel for key, kernel in kernels.items() if key not in known]
+    if sum(len(kernel.ops) for kernel in changed) > MAX_CHANGED_SHARE * sum(len(k.ops) for k in kernels.values()):
+        return ()
+    module = compilation.module
+    in_entry = {kernel.name for node, kernel, _ in kernels_in(module) if node.graph == module.entry}
+    names = tuple(kernel.name for kernel in changed)
+    return names if in_entry.issuperset(names) else ()
 
 
 class _Prepared(NamedTuple):

@@ -38,8 +38,11 @@ def match_kernels(
     names: Collection[str],
     device: Device,
     progress: Progress | None,
-) -> Match:
-    """The verdict on the results of the named kernels, each of which runs once. The run stops after the last."""
+) -> Match | None:
+    """The verdict on the results of the named kernels' first runs, or None if one does not run.
+
+    The kernels before them run too, to make their operands. Those after the last do not.
+    """
     outputs: list[OutputMatch] = []
     waiting = set(names)
 
@@ -55,8 +58,7 @@ def match_kernels(
         return result
 
     _run_watched(compilation, arguments, device, watch, progress)
-    assert not waiting, "every kernel of the entry runs"
-    return Match(tuple(outputs))
+    return None if waiting else Match(tuple(outputs))
 
 
 def first_divergence(

@@ -13,7 +13,7 @@ from gkviz.ir.types import FLOATS, Array, widened
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.table import Backend, Op, Types, require
 
-MAX_INNER_SIZE = 8192  # of a product that is left to BLAS in one piece
+MAX_INNER_SIZE = 4096  # of a product that is left to BLAS in one piece
 
 
 @dataclass(frozen=True, kw_only=True)

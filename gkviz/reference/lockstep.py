@@ -174,6 +174,7 @@ class Lockstep:
             wide = _finite_where_own_is(wide, own)
         if wraps and not self._is_extreme:
             varied = [_without_jumps(array, own) for array in varied]
+            wide = None if wide is None else _without_jumps(wide, own)
         return Value(self, own, wide, varied)
 
     def _all(self, tasks: Sequence[Callable[[], Array]], call: Call, operands: Sequence[Value]) -> list[Array]:

@@ -29,6 +29,10 @@ class Reference:
         written = self.written = [name for name in program.inputs if name in program.written]
         self._evidence = Evidence(lambda lockstep: lockstep.run(module, arguments, written), progress)
 
+    def in_float64(self, index: int) -> Array:
+        """One result of the float64 run, numbered as for `match_one`."""
+        return self._evidence.expected[index].wide
+
     def match(
         self, outputs: Sequence[Array], after: Mapping[str, Array] | None = None, progress: Progress | None = None
     ) -> Match:

@@ -11,8 +11,8 @@ import numpy as np
 from gkviz.ir.types import Array
 from gkviz.reference.variations import limits
 
-MIN_GROUP = 16  # elements; the largest noise along a shorter axis is itself a matter of luck
-SIMILAR_BINADES = 3  # elements within a factor of 2**3 are of like size
+MIN_GROUP = 16  # elements; the largest noise of fewer is itself a matter of luck
+MAX_BORROWED_BINADES = 2  # powers of two
 
 
 def yardstick(noise: Array, magnitude: Array, dtype: str) -> Array:
@@ -30,13 +30,16 @@ def yardstick(noise: Array, magnitude: Array, dtype: str) -> Array:
 
 
 def _among_like_sizes(noise: Array, magnitude: Array) -> Array:
-    """The largest noise of any element, where that of a much larger element counts only in proportion."""
+    """The largest noise of any element, where that of a larger element counts only in proportion."""
     binades = np.frexp(magnitude.reshape(-1))[1].astype(np.intp)
     binades -= binades.min()
-    largest = np.zeros(binades.max() + 1)
+    counts = np.bincount(binades)
+    largest = np.zeros(len(counts))
     np.maximum.at(largest, binades, noise.reshape(-1))
-    from_smaller = np.maximum.accumulate(largest)
-    expected = from_smaller[np.minimum(np.arange(len(largest)) + SIMILAR_BINADES, len(largest) - 1)]
-    for binade in reversed(range(len(expected) - 1)):
+    # The smallest few elements are too few to go by, so they count among somewhat larger ones.
+    each = np.arange(len(counts))
+    first_full = min(int(np.searchsorted(counts.cumsum(), MIN_GROUP)), each[-1])
+    expected = np.maximum.accumulate(largest)[np.clip(first_full, each, each + MAX_BORROWED_BINADES)]
+    for binade in reversed(each[:-1]):
         expected[binade] = max(expected[binade], expected[binade + 1] / 2)
     return expected[binades].reshape(noise.shape)
