@@ -1,11 +1,13 @@
 """Plants faults in true results, and counts the verdicts. Run as `python benchmarks/verdicts.py CORPUS [GROUP ...]`."""
 
+import itertools
 import json
 import sys
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import huggingface_hub
 import numpy as np
 
 import gkviz
@@ -14,39 +16,48 @@ from gkviz.ir.types import FLOATS
 from gkviz.ops.host import muted
 from gkviz.reference import Reference
 from gkviz.reference.evidence import distance
+from gkviz.reference.variations import limits
 
+MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 PLANNERS = ("traffic", "mindspore", "unfused")
 SCALES = {"float64": 1.005, "float32": 1.005, "float16": 1.04, "bfloat16": 1.3}
 TRUE = "true result"
+EQUAL_ROWS = "equal rows swapped"  # which moves only rounding noise, and so is no fault
 
 
-# Each fault takes a true result, the same in float64, and a random generator, and returns a faulty copy.
+# Each fault takes a true result and a random generator, and returns a faulty copy.
 
 
-def zeros(x, exact, generator):
+def zeros(x, generator):
     return np.zeros_like(x)
 
 
-def scaled(x, exact, generator):
+def scaled(x, generator):
     return (x.astype("float64") * SCALES[x.dtype.name]).astype(x.dtype) if x.dtype.name in FLOATS else x
 
 
-def swapped_row(x, exact, generator):
-    """A row changes places with the one that is least like it. In a vector, a row is an element.
-
-    Rows that differ by rounding alone are the same row, and swapping them leaves the result unchanged.
-    """
+def as_rows(x):
+    """In a vector, a row is an element."""
     sizes = [size for size in x.shape if size != 1]
-    shape = (-1, sizes[-1] if len(sizes) > 1 else 1)
-    rows, exact_rows = x.reshape(shape).copy(), exact.astype(x.dtype).reshape(shape)
+    return x.reshape(-1, sizes[-1] if len(sizes) > 1 else 1)
+
+
+def swapped_row(x, generator):
+    """A row changes places with the one that is least like it."""
+    rows = as_rows(x).copy()
     first = generator.integers(len(rows))
-    apart = distance(exact_rows, exact_rows[first]).max(1)
-    if apart.any():
-        rows[[first, apart.argmax()]] = rows[[apart.argmax(), first]]
+    second = distance(rows, rows[first]).max(1).argmax()
+    rows[[first, second]] = rows[[second, first]]
     return rows.reshape(x.shape)
 
 
-def changed_element(x, exact, generator):
+def has_equal_rows(exact, dtype):
+    """Whether the rows of a float64 result are the same, to within one ulp of `dtype`."""
+    rows = as_rows(exact)
+    return dtype in FLOATS and (distance(rows, rows[0]) <= limits(dtype)[0] * np.abs(rows[0])).all()
+
+
+def changed_element(x, generator):
     """One float grows by half of its size, or of the median size if that is more."""
     if x.dtype.name not in FLOATS:
         return x
@@ -57,7 +68,7 @@ def changed_element(x, exact, generator):
     return flat.reshape(x.shape)
 
 
-def wrong_index(x, exact, generator):
+def wrong_index(x, generator):
     """One integer is off by one, or one boolean is flipped."""
     if x.dtype.name in FLOATS:
         return x
@@ -77,7 +88,7 @@ FAULTS = {
 
 class Trial(NamedTuple):
     program: str
-    kind: str  # TRUE, or a fault
+    kind: str  # TRUE, EQUAL_ROWS or a fault
     outcome: str
     sentence: str
 
@@ -105,10 +116,11 @@ def planted(results, reference):
     for index, result in enumerate(results):
         for kind, plant in FAULTS.items() if result.size else ():
             with np.errstate(all="ignore"):
-                faulty = plant(result, reference.in_float64(index), generator)
+                faulty = plant(result, generator)
                 is_changed = distance(faulty, result).any()
+                is_harmless = plant is swapped_row and has_equal_rows(reference.in_float64(index), result.dtype.name)
             if is_changed:
-                yield kind, index, faulty
+                yield EQUAL_ROWS if is_harmless else kind, index, faulty
 
 
 def trials_of_all(programs):
@@ -123,7 +135,7 @@ def trials_of_all(programs):
 
 def misses(found):
     """Faults that were called right, and true results that were called wrong."""
-    return [trial for trial in found if trial.outcome == ("wrong" if trial.kind == TRUE else "right")]
+    return [trial for trial in found if trial.outcome == ("right" if trial.kind in FAULTS else "wrong")]
 
 
 def samples(corpus):
@@ -141,14 +153,23 @@ def dumps(corpus):
 
 
 def minilm(corpus):
-    import huggingface_hub
-
-    path = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    path = huggingface_hub.hf_hub_download(*MINILM)
     for batch, tokens in ((1, 16), (2, 128)):
         yield gkviz.load(path, sizes={"batch_size": batch, "sequence_length": tokens})
 
 
-GROUPS = {"samples": samples, "split": composite_kernels, "ir": dumps, "minilm": minilm}
+def classifiers(corpus):
+    """The other groups have hardly any indices among their results."""
+
+    def classify(x, w):
+        scores = np.tanh(x @ w / 16) @ w.T
+        return scores.argmax(-1), np.argsort(scores, -1, kind="stable")[:, :3], scores > 0
+
+    for dtype, rows in itertools.product(FLOATS, (1, 16, 256)):
+        yield gkviz.trace(classify, gkviz.TensorType((rows, 128), dtype), gkviz.TensorType((128, 128), dtype))
+
+
+GROUPS = {"samples": samples, "classifiers": classifiers, "split": composite_kernels, "ir": dumps, "minilm": minilm}
 
 
 def main(corpus, groups):
@@ -157,7 +178,7 @@ def main(corpus, groups):
         found = list(trials_of_all(GROUPS[group](corpus)))
         counts = Counter((trial.kind, trial.outcome) for trial in found)
         programs = sum(trial.kind == TRUE for trial in found) // len(PLANNERS)
-        for kind in (TRUE, *FAULTS):
+        for kind in (TRUE, *FAULTS, EQUAL_ROWS):
             cells = " | ".join(f"{counts[kind, outcome]:,}" for outcome in ("right", "undecided", "wrong"))
             print(f"| {group} ({programs}) | {kind} | {cells} |", flush=True)
         for trial in misses(found) + [trial for trial in found if (trial.kind, trial.outcome) == (TRUE, "undecided")]:

@@ -1,6 +1,7 @@
 """Every graph of the corpus, under every planner, on every device that can hold it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,8 @@ CANNOT_RUN = {
 }
 # Their kernels hold hundreds of live values, or divide often: a division's slow path is a call, which saves registers.
 MAY_SPILL = ("random_2000_s0",)
+# Some of their outputs cancel to rounding noise, as the gradient of a key's bias does, and so are undecided.
+HAVE_NOISE = ("random_1000_s0", "random_2000_s0", "block_grad", "transformer12_grad")
 SIMULATED_BYTES, SIMULATED_OPS = 2**20, 60
 
 
@@ -35,14 +38,16 @@ def test_traffic_never_predicts_a_slower_plan_and_the_cost_is_the_kernels(name):
             )
 
 
-def assert_right_under_each_planner(program, devices):
+def assert_right_under_each_planner(program, devices, has_noise=False):
     first = gkviz.compile(program)
     inputs, checker = with_checker(program, None)
     for compilation in map(first.with_planner, PLANNERS):
         for device in devices:
             need_device(device)
             found = checker.whole(compilation, inputs, get_device(device))
-            assert found, f"{compilation.planner.name} on {device}: {found}"
+            for output in found.outputs:
+                is_excused = has_noise and "so much rounding noise" in output.reason
+                assert output or is_excused, f"{compilation.planner.name} on {device}: {output.reason}"
     return first
 
 
@@ -54,7 +59,7 @@ def test_a_composite_kernel_is_right_and_compiles_for_a_gpu(name):
         with pytest.raises(gkviz.InputError, match=cause):
             gkviz.check(gkviz.compile(program), device="cpu")
         return
-    compilation = assert_right_under_each_planner(program, ["cpu"])
+    compilation = assert_right_under_each_planner(program, ["cpu"], has_noise=program.name in HAVE_NOISE)
     for planner in PLANNERS:
         assert_compiles_for_gpu(compilation.with_planner(planner), may_spill=program.name in MAY_SPILL)
     if compilation.cost.nbytes <= SIMULATED_BYTES and len(compilation.plan.home) <= SIMULATED_OPS:
@@ -77,6 +82,7 @@ def test_a_dump_is_right_and_compiles_for_a_gpu(case):
     ]
     for name in names:
         program = gkviz.load(corpus(f"ir/{name}"))
-        compilation = assert_right_under_each_planner(program, ["cpu", "cuda-sim"] if name == names[-1] else ["cpu"])
+        devices = ["cpu", "cuda-sim"] if name == names[-1] else ["cpu"]
+        compilation = assert_right_under_each_planner(program, devices, has_noise=Path(case).name in HAVE_NOISE)
         for planner in PLANNERS:
             assert_compiles_for_gpu(compilation.with_planner(planner))

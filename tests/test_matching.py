@@ -41,13 +41,15 @@ def test_it_passes_numpys_result_and_catches_one_that_is_slightly_off(right, wro
     assert "should be" in gkviz.match(program, {"x": x}, [wrong(x)]).fault
 
 
-def test_it_passes_a_sum_that_cancels_in_any_order():
+def test_a_sum_that_cancels_to_noise_is_undecided_in_any_order():
     half = normal(50_000) * 1000
     x = np.concatenate([half, -half, [1e-3]]).astype("float32")
     program = gkviz.trace(lambda x: x.sum(), x)
     totals = [np.random.default_rng(seed).permutation(x).sum() for seed in range(5)]
     assert max(abs(total - 1e-3) for total in totals) > 1e-3  # no digit is left
-    assert all(gkviz.match(program, {"x": x}, [np.array(total)]) for total in totals)
+    found = [gkviz.match(program, {"x": x}, [np.array(total, "float32")]) for total in (*totals, 1e-3, 100)]
+    assert [one.outcome for one in found] == ["undecided"] * 6 + ["wrong"]
+    assert "zeros would pass" in repr(found[0])
 
 
 @pytest.mark.parametrize(
@@ -81,8 +83,13 @@ def test_an_input_that_is_written_into_is_matched_too():
 
 
 def test_a_share_is_never_rounded_up_to_all():
-    program = gkviz.trace(lambda x: (x + 1, np.log(x - 100).sum()), f32(64, 257))
-    assert "the 99% of the values" in repr(gkviz.check(gkviz.compile(program)))
+    x = np.arange(-1, 9999, dtype="float32")
+    assert "the 99% of the values" in repr(gkviz.check(gkviz.compile(gkviz.trace(lambda x: np.sqrt(x), x)), {"x": x}))
+
+
+def test_an_output_with_nothing_finite_is_undecided_beside_a_right_one():
+    verdict = gkviz.check(gkviz.compile(gkviz.trace(lambda x: (x + 1, np.log(x - 100).sum()), f32(64, 257))))
+    assert [verdict.outcome, *(output.outcome for output in verdict.outputs)] == ["undecided", "right", "undecided"]
 
 
 def test_a_half_that_should_overflow_must():
@@ -125,7 +132,7 @@ def test_the_first_wrong_op_and_its_kernel_are_named(faulty_exp, planner, device
     assert (bool(verdict), verdict.op) == (False, "Exp_1")
     assert "Exp_1" in compilation.kernels.set_index("name").ops[verdict.kernel]
     table = gkviz.compare({"one": compilation}, device="cpu")
-    assert not table.correct[0]
+    assert (table.correct[0], table.outcome[0]) == (False, "wrong")
     assert "The first op to diverge is Exp_1" in table.problem[0]
 
 
@@ -135,7 +142,7 @@ def deep(x, w):
     return x
 
 
-def test_a_graph_too_deep_to_bound_is_checked_kernel_by_kernel(request):
+def test_a_fault_in_a_deep_graph_is_found_and_named(request):
     program = gkviz.trace(deep, f32(16, 32), f32(32, 32))
     inputs = {"x": normal((16, 32)), "w": normal((32, 32))}
     assert gkviz.check(gkviz.compile(program), inputs)

@@ -12,7 +12,7 @@ from gkviz.frontends.dump.values import spelled_dtype
 from gkviz.frontends.files import read
 from gkviz.ops import OPS
 from gkviz.ops.expansion import Expanded
-from gkviz.program import match
+from gkviz.reference import match
 from tests.support import assert_close, copies, need_device
 
 RANDOM = np.random.default_rng(0)

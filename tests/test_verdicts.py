@@ -132,6 +132,13 @@ def test_a_product_in_blocks_is_the_product(left, right):
     np.testing.assert_allclose(blocked_matmul(np, a, b), a @ b, rtol=1e-10, strict=True)
 
 
+def test_only_a_plan_that_asks_for_atomic_adds_may_have_their_error():
+    x = normal(16_000, 128)
+    program, match, _ = traced(lambda x: np.exp(x).sum(0), x=x)
+    assert gkviz.check(gkviz.compile(program).set_stitch("ReduceSum_1", "atomic"), {"x": x}, "cpu")
+    assert not match(np.exp(x).cumsum(0)[-1])
+
+
 def test_the_float64_run_takes_the_turns_that_the_program_takes():
     def grow(x, t):
         return gkviz.while_loop(lambda t, x: t < 1, lambda t, x: (t + np.float32(0.04), np.tanh(x) * 1.5), t, x)[1]

@@ -84,9 +84,17 @@ class _RightPlan(NamedTuple):
 class Checker:
     """The reference of one program on one set of inputs, and the plans that it has found right."""
 
-    def __init__(self, reference: Reference) -> None:
-        self.reference = reference
+    def __init__(self, inputs: Mapping[str, Array]) -> None:
+        """`inputs` must stay as they are."""
+        self.inputs = inputs
+        self._references: dict[bool, Reference] = {}  # by whether they allow for atomic adds
         self._right: deque[_RightPlan] = deque(maxlen=PLANS_REMEMBERED)
+
+    def _reference(self, compilation: Compilation, progress: Progress | None) -> Reference:
+        atomic = any(area.atomic_stitch for area in compilation.plan.areas)
+        if atomic not in self._references:
+            self._references[atomic] = Reference(compilation.program, self.inputs, progress, atomic)
+        return self._references[atomic]
 
     @muted()
     def verdict(
@@ -120,8 +128,9 @@ class Checker:
     ) -> Verdict:
         """The verdict on the program's outputs, whatever was checked before."""
         program, after = compilation.program, own_copy(compilation.program, inputs)
+        reference = self._reference(compilation, progress)  # first, since it can be stopped, and a run cannot
         outputs = compilation.executable(device)(list(after.values()))
-        match = self.reference.match(outputs, after, progress)
+        match = reference.match(outputs, after, progress)
         kernel = op = origin = ""
         if match.outcome is Outcome.WRONG:
             kernel, op = first_divergence(compilation, list(own_copy(program, inputs).values()), device, progress)
@@ -145,7 +154,6 @@ def _few_changed(
 
 class _Prepared(NamedTuple):
     key: tuple[bool, bytes]  # whether the inputs are random, and a digest of those that are not
-    inputs: Mapping[str, Array]
     checker: Checker
 
 
@@ -168,13 +176,11 @@ def check(
         raise InputError(f"check takes a Compilation, not a {type(compilation).__name__}")
     target = get_device(device, threads)
     compilation.executable(target)  # what cannot run is reported before any long work
-    given, checker = with_checker(compilation.program, inputs, progress)
+    given, checker = with_checker(compilation.program, inputs)
     return checker.verdict(compilation, given, target, progress)
 
 
-def with_checker(
-    program: Program, inputs: Mapping[str, Any] | None, progress: Progress | None = None
-) -> tuple[Mapping[str, Any], Checker]:
+def with_checker(program: Program, inputs: Mapping[str, Any] | None) -> tuple[Mapping[str, Any], Checker]:
     """The inputs, random if none are given, and their checker. It is made again only if their values have changed."""
     given = program.defaults
     if inputs is not None:
@@ -188,8 +194,8 @@ def with_checker(
             kept = program.random_inputs()
         else:  # the caller may change the arrays before the reference has made its last run
             kept = {name: x if x is program.defaults.get(name) else x.copy() for name, x in given.items()}
-        prepared = _LAST[program] = _Prepared(key, kept, Checker(Reference(program, kept, progress)))
-    return prepared.inputs if inputs is None else inputs, prepared.checker
+        prepared = _LAST[program] = _Prepared(key, Checker(kept))
+    return prepared.checker.inputs if inputs is None else inputs, prepared.checker
 
 
 def _digest(arrays: Mapping[str, Array]) -> bytes:

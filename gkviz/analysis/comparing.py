@@ -52,7 +52,7 @@ def compare(
             progress(len(subjects), len(plans) + 1)
 
     prepare = functools.cache(
-        lambda program: with_checker(program, inputs, report) if check else (inputs or program.random_inputs(), None)
+        lambda program: with_checker(program, inputs) if check else (inputs or program.random_inputs(), None)
     )
     subjects: list[timing.Subject] = []
     for name, compilation in compilations.items():

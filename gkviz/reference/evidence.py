@@ -58,9 +58,12 @@ class Extremes(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, computation: Computation, progress: Progress | None) -> None:
+    """`computation` gives the results of the runs in a Lockstep. With `atomic`, sums have the noise of atomic adds."""
+
+    def __init__(self, computation: Computation, progress: Progress | None, atomic: bool = False) -> None:
         self._computation = computation
-        with muted(), np.errstate(all="ignore"), Lockstep(FIRST_RUNS, progress, with_float64=True) as lockstep:
+        self._atomic = atomic
+        with muted(), np.errstate(all="ignore"), self._lockstep(FIRST_RUNS, progress, with_float64=True) as lockstep:
             self.expected = list(map(Expected, computation(lockstep)))
         self.chose = lockstep.chose
         self.branch_in_doubt = False  # known once `extremes` has been called
@@ -89,11 +92,14 @@ class Evidence:
             self._extremes = found
         return self._extremes
 
+    def _lockstep(self, runs: Sequence[Variation], progress: Progress | None, with_float64: bool = False) -> Lockstep:
+        return Lockstep([run._replace(atomic=self._atomic) for run in runs], progress, with_float64)
+
     def _passes(
         self, runs: Sequence[Variation], progress: Progress | None
     ) -> Iterator[tuple[Lockstep, Sequence[Value]]]:
         for start in range(0, len(runs), RUNS_PER_PASS):
-            with muted(), Lockstep(runs[start : start + RUNS_PER_PASS], progress) as lockstep:
+            with muted(), self._lockstep(runs[start : start + RUNS_PER_PASS], progress) as lockstep:
                 values = self._computation(lockstep)
             yield lockstep, values
 

@@ -21,13 +21,16 @@ class Reference:
     """A program's reference runs on some inputs. One serves any number of plans.
 
     The arrays in `inputs` must stay as they are while it is in use. `progress` is called between ops, and may raise.
+    With `atomic`, it allows for a plan that sums with atomic adds, which is less accurate.
     """
 
-    def __init__(self, program: Program, inputs: Mapping[str, Any], progress: Progress | None = None) -> None:
+    def __init__(
+        self, program: Program, inputs: Mapping[str, Any], progress: Progress | None = None, atomic: bool = False
+    ) -> None:
         arguments = dict(zip(program.inputs, checked_arguments(program, inputs), strict=True))
         module = program.module  # and not the program, which a cache of references may hold weakly
         written = self.written = [name for name in program.inputs if name in program.written]
-        self._evidence = Evidence(lambda lockstep: lockstep.run(module, arguments, written), progress)
+        self._evidence = Evidence(lambda lockstep: lockstep.run(module, arguments, written), progress, atomic)
 
     def in_float64(self, index: int) -> Array:
         """One result of the float64 run, numbered as for `match_one`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from gkviz.ir import Attrs, TensorType
 from gkviz.ir.types import FLOATS, INTEGERS, Array, dtype_name, widened
+from gkviz.ops.reductions import Reduce
 from gkviz.ops.table import Backend, Op
 
 PERIOD = 16381  # of the random signs; a prime, so that no two rows of a tensor get the same ones
@@ -45,6 +47,7 @@ class Variation(NamedTuple):
     direction: int = 1  # or -1, for the mirror image of the same run
     extreme: bool = False
     biased: bool = False  # every result moves the same way, as under a function that always rounds up
+    atomic: bool = False  # a float32 reduction takes one term at a time, as atomic adds do
 
     def compute(self, call: Call, operands: Sequence[Array], step: int) -> Array:
         """`step` counts the ops that have run, so that each gets other signs."""
@@ -52,8 +55,10 @@ class Variation(NamedTuple):
             return _open_choice(call, operands, self.direction) if self.extreme else call(operands)
         if call.op.sums:
             operands = [self._moved_terms(x, (step, position)) for position, x in enumerate(operands)]
-        # A partial sum that overflows in one order need not in another.
-        result = call(operands, sums_in_float64=self.extreme and self.direction < 0)
+        if self.atomic and isinstance(call.op, Reduce) and call.result.dtype == "float32" and operands[0].size:
+            result = _reduced_in_turn(call.op, operands[0], call.attrs["axis"]).reshape(call.result.shape)
+        else:  # a partial sum that overflows in float32 need not in another order
+            result = call(operands, sums_in_float64=self.extreme and self.direction < 0)
         ulps = self.direction * (EXTREME_ULPS if self.extreme else 1)
         # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
         spacing = limits(call.result.dtype)[0] * (1 if call.result.dtype == "float64" else 0.75)
@@ -93,6 +98,11 @@ def _scaled(x: Array, factors: Array, offset: int) -> Array:
         np.multiply(flat[:whole].reshape(-1, PERIOD), factors, scaled[:whole].reshape(-1, PERIOD), casting="unsafe")
     np.multiply(flat[whole:], factors[: x.size - whole], scaled[whole:], casting="unsafe")
     return scaled.reshape(x.shape)
+
+
+def _reduced_in_turn(op: Reduce, x: Array, axes: Sequence[int]) -> Array:
+    terms = np.moveaxis(x, axes, range(len(axes))).reshape(math.prod(x.shape[axis] for axis in axes), -1)
+    return op.numpy.accumulate(terms, 0, "float32")[-1]
 
 
 def is_open(call: Call, operands: Sequence[Array]) -> bool:
