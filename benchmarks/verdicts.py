@@ -16,7 +16,7 @@ from gkviz.ir.types import FLOATS
 from gkviz.ops.host import muted
 from gkviz.reference import Reference
 from gkviz.reference.evidence import distance
-from gkviz.reference.variations import limits
+from gkviz.reference.variations import spacings
 
 MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 PLANNERS = ("traffic", "mindspore", "unfused")
@@ -54,7 +54,7 @@ def swapped_row(x, generator):
 def has_equal_rows(exact, dtype):
     """Whether the rows of a float64 result are the same, to within one ulp of `dtype`."""
     rows = as_rows(exact)
-    return dtype in FLOATS and (distance(rows, rows[0]) <= limits(dtype)[0] * np.abs(rows[0])).all()
+    return dtype in FLOATS and (distance(rows, rows[0]) <= spacings(dtype).at_one * np.abs(rows[0])).all()
 
 
 def changed_element(x, generator):

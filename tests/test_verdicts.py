@@ -80,6 +80,20 @@ def test_a_small_element_beside_large_ones_is_judged_by_its_own_size(function):
     assert match(y).outcome == "wrong"
 
 
+def test_an_element_gets_no_large_excuse_from_neighbours_near_a_pole():
+    x = normal(700, 64, dtype="float16")
+    _, match, (y,) = traced(lambda x: np.tan(np.exp(x)), x=x)
+    assert match(y)
+    y.flat[np.abs(x).argmin()] *= 1.1
+    assert not match(y)
+
+
+def test_a_float32_result_of_half_arithmetic_is_decided():
+    _, match, (y,) = traced(lambda x: np.exp(np.tanh(x).astype("float32")), x=normal(64, 64, dtype="bfloat16"))
+    assert match(y)
+    assert not match(y * np.float32(1.005))
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 def test_exact_ops_must_give_every_bit(dtype):
     x = np.array([0, 1, 3, 7], dtype)

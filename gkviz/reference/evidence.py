@@ -35,11 +35,17 @@ class Expected:
         self.is_finite = np.isfinite(self.own)
         # The largest value, in either run: the true values may cancel to nothing.
         self.scale = max(float(_magnitude(x, self.is_finite).max(initial=0)) for x in (self.own, self.wide))
-        self.first_yardstick = None if self.is_exact else self.yardstick(_noise(value))
+        self.first_yardstick: Array = None if self.is_exact else self.yardstick(_noise(value))
 
     @property
     def magnitude(self) -> Array:
         return _magnitude(self.own, self.is_finite)
+
+    @cached_property
+    def typical(self) -> float:
+        """The median magnitude of the values that are not zero."""
+        magnitude = self.magnitude
+        return float(np.median(magnitude[magnitude > 0], overwrite_input=True)) if magnitude.any() else 0.0
 
     @cached_property
     def own_error(self) -> Array:
@@ -47,7 +53,7 @@ class Expected:
         return distance(self.own, self.wide)
 
     def yardstick(self, noise: Array) -> Array:
-        return yardstick(noise, self.magnitude, self.dtype)
+        return yardstick(noise, _magnitude(self.wide, self.is_finite), self.dtype)
 
 
 class Extremes(NamedTuple):

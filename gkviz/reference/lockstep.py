@@ -161,7 +161,7 @@ class Lockstep:
             varies = (is_varied or not call.is_exact) and not is_discrete
         needs_float64 = self._with_float64 and not is_discrete and not _is_unrounded(call, operands)
 
-        tasks = [functools.partial(call, owns)]
+        tasks = [functools.partial(call.compute, owns)]
         if varies:
             tasks += (functools.partial(self._vary, index, call, operands) for index in range(len(self._variations)))
         if needs_float64:
@@ -189,7 +189,7 @@ class Lockstep:
         try:
             result = variation.compute(call, given, self._steps)
         except Unsupported:  # an index that only this run has put out of range
-            return call(owns)
+            return call.compute(owns)
         if variation.extreme and _compares_floats(call, owns):
             return _through_equality(call, result, given, owns)
         return result
@@ -210,7 +210,7 @@ def _is_unrounded(call: Call, operands: Sequence[Value]) -> bool:
 
 def _in_float64(call: Call, operands: Sequence[Value]) -> Array:
     widened = call._replace(result=TensorType(call.result.shape, "float64"))
-    return widened([x.in_float64() for x in operands])
+    return widened.compute([x.in_float64() for x in operands])
 
 
 def _finite_where_own_is(wide: Array, own: Array) -> Array:
@@ -238,4 +238,4 @@ def _through_equality(call: Call, result: Array, varied: Sequence[Array], own: S
     """
     (a, b), (own_a, own_b) = varied, own
     crossed = ((a < b) & (own_a > own_b)) | ((a > b) & (own_a < own_b))
-    return np.where(crossed.reshape(result.shape), ~call(own), result) if crossed.any() else result
+    return np.where(crossed.reshape(result.shape), ~call.compute(own), result) if crossed.any() else result

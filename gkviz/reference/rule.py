@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +13,25 @@ from gkviz.program.arguments import to_host
 from gkviz.reference.evidence import Evidence, Expected, distance, same_bits
 from gkviz.reference.lockstep import Progress
 from gkviz.reference.outcomes import Outcome, OutputMatch
-from gkviz.reference.variations import limits
+from gkviz.reference.variations import spacings
 
-RIGHT_WITHIN = 4  # yardsticks
-WRONG_BEYOND = 10
-PLAINLY_WRONG_BEYOND = 1000  # so far that no further runs could explain it
+
+class Limits(NamedTuple):
+    right_within: float  # yardsticks
+    wrong_beyond: float
+    resolution: float  # a result is right only if one scaled by this much more would not be
+
+
+# A yardstick is the effect of one ulp. A device may be four off, but in a half type, which is computed in float32, one.
+LIMITS = {
+    "float64": Limits(4, 10, 0.004),
+    "float32": Limits(4, 10, 0.004),
+    "float16": Limits(2, 5, 0.035),
+    "bfloat16": Limits(2, 5, 0.25),
+}
+PLAINLY_WRONG_BEYOND = 1000  # yardsticks; so far that no further runs could explain it
 REACH_MARGIN = 1.5  # over the farthest that the extreme runs went
-# A result is right only if one scaled by this much would not be.
-RESOLUTION = {"float64": 0.004, "float32": 0.004, "float16": 0.035, "bfloat16": 0.25}
+CLOSE_SHARE = 1 / 16  # of the resolution
 
 Finding = tuple[Outcome, str]  # with the reason, which follows the result's name
 
@@ -67,7 +79,7 @@ def _judge_exact(actual: Array, evidence: Evidence, index: int, progress: Progre
     excused = is_open & (distance(actual, expected.own) <= REACH_MARGIN * reach)
     if expected.dtype in FLOATS:  # CUDA may flush a subnormal
         magnitude = expected.magnitude
-        is_subnormal = (magnitude > 0) & (magnitude < limits(expected.dtype)[1])
+        is_subnormal = (magnitude > 0) & (magnitude < spacings(expected.dtype).tiny)
         excused |= is_subnormal & (actual == 0)
     if (wrong := differs & ~excused).any():
         return Outcome.WRONG, _describe(actual, expected.own, wrong)
@@ -77,41 +89,51 @@ def _judge_exact(actual: Array, evidence: Evidence, index: int, progress: Progre
 def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, progress: Progress | None) -> Finding:
     """`error` is each element's distance from the float64 run. What counts is its excess over the own-dtype run's."""
     expected = evidence.expected[index]
+    right_within, wrong_beyond, resolution = LIMITS[expected.dtype]
     excess, yardstick = error - expected.own_error, expected.first_yardstick
-    if not (excess > RIGHT_WITHIN * yardstick).any():
-        return _within_tolerance(expected, yardstick)
 
     def described(where: Array) -> str:
-        return _describe(actual, expected.wide, where, expected.own_error + RIGHT_WITHIN * yardstick)
+        return _describe(actual, expected.wide, where, expected.own_error + right_within * yardstick)
 
-    # Another order of the exact ops is not right, but it can be as good, and so is not wrong.
-    own_yardstick = expected.yardstick(expected.own_error)
-    plainly_wrong = np.isfinite(excess) & (excess > PLAINLY_WRONG_BEYOND * np.maximum(yardstick, own_yardstick))
-    if plainly_wrong.any() and not evidence.chose:
-        return Outcome.WRONG, described(plainly_wrong)
+    def unexplained(where: Array) -> Array:
+        """Those of the elements that no extreme run moves about as far."""
+        return where & (excess > REACH_MARGIN * evidence.extremes(progress)[index].reach) if where.any() else where
 
-    yardstick = evidence.yardsticks(progress)[index]
-    beyond = excess > RIGHT_WITHIN * yardstick
-    if not beyond.any():
-        return _within_tolerance(expected, yardstick)
-    wrong = excess > WRONG_BEYOND * np.maximum(yardstick, own_yardstick)
-    if wrong.any():
-        wrong &= excess > REACH_MARGIN * evidence.extremes(progress)[index].reach
-    if wrong.any():
-        return Outcome.WRONG, described(wrong)
-    return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
+    if (excess > right_within * yardstick).any():
+        # Another rounding of the exact ops is not right, but it can be as good, and so is not wrong.
+        own_yardstick = expected.yardstick(expected.own_error)
+        plainly_wrong = np.isfinite(excess) & (excess > PLAINLY_WRONG_BEYOND * np.maximum(yardstick, own_yardstick))
+        if plainly_wrong.any() and not evidence.chose:
+            return Outcome.WRONG, described(plainly_wrong)
+        yardstick = evidence.yardsticks(progress)[index]
+        if (wrong := unexplained(excess > wrong_beyond * np.maximum(yardstick, own_yardstick))).any():
+            return Outcome.WRONG, described(wrong)
+        if (beyond := excess > right_within * yardstick).any():
+            return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
+
+    # An element can borrow a wide yardstick from an ill-conditioned neighbour. A large error needs its own excuse.
+    is_large = excess > resolution * expected.typical
+    if is_large.any() and (doubtful := unexplained(is_large & (excess > resolution * expected.magnitude))).any():
+        return Outcome.UNDECIDED, f"{described(doubtful)}, which only the noise of other values explains"
+    return _within_tolerance(actual, expected, yardstick)
 
 
-def _within_tolerance(expected: Expected, yardstick: Array) -> Finding:
+def _within_tolerance(actual: Array, expected: Expected, yardstick: Array) -> Finding:
     """Passing shows something only if a result that is clearly off would not pass."""
-    resolution, magnitude = RESOLUTION[expected.dtype], expected.magnitude
-    unseen = 2 * expected.own_error + RIGHT_WITHIN * yardstick  # the largest change to the own-dtype value that passes
+    right_within, _, resolution = LIMITS[expected.dtype]
+    magnitude = expected.magnitude
+    unseen = 2 * expected.own_error + right_within * yardstick  # the largest change to the own-dtype value that passes
     if (unseen < resolution * magnitude).any():
         return Outcome.RIGHT, ""
-    if not expected.scale and (yardstick <= limits(expected.dtype)[1]).all():  # zeros in every run
+    if not expected.scale and (yardstick <= spacings(expected.dtype).tiny).all():  # zeros in every run
         return Outcome.RIGHT, ""
-    passes = f"an error of {resolution:.1%}" if (unseen < magnitude).any() else "zeros"
-    return Outcome.UNDECIDED, f"has so much rounding noise that {passes} would pass"
+    if not (unseen < magnitude).any():
+        return Outcome.UNDECIDED, "has so much rounding noise that zeros would pass"
+    # Half types on the way make the tolerance wide, but seldom round differently, so most values still agree closely.
+    close = distance(actual, expected.own) < CLOSE_SHARE * resolution * magnitude
+    if np.count_nonzero(close) > np.count_nonzero(magnitude) / 2:
+        return Outcome.RIGHT, ""
+    return Outcome.UNDECIDED, f"has so much rounding noise that an error of {resolution:.1%} would pass"
 
 
 def _describe(actual: Array, wanted: Array, where: Array, tolerance: Array | None = None) -> str:

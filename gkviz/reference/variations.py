@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType
-from gkviz.ir.types import FLOATS, INTEGERS, Array, dtype_name, widened
+from gkviz.ir.types import FLOATS, HALVES, INTEGERS, Array, dtype_name, widened
 from gkviz.ops.reductions import Reduce
 from gkviz.ops.table import Backend, Op
 
 PERIOD = 16381  # of the random signs; a prime, so that no two rows of a tensor get the same ones
 EXTREME_ULPS = 10  # how far an extreme run moves each inexact result
+EXTREME_HALF_ULPS = 3  # or one in a half type, which is computed in float32
 EXTREME_TERM_ULPS = 16  # and each term of a sum
 
 
@@ -26,7 +27,7 @@ class Call(NamedTuple):
     attrs: Attrs
     result: TensorType
 
-    def __call__(self, operands: Sequence[Array], sums_in_float64: bool = False) -> Array:
+    def compute(self, operands: Sequence[Array], sums_in_float64: bool = False) -> Array:
         """The result, which may share memory with an operand."""
         value = self.op.compute(Backend(np, sums_in_float64), operands, self.attrs, self.result)
         return np.asarray(value).astype(self.result.dtype, copy=False).reshape(self.result.shape)
@@ -52,16 +53,17 @@ class Variation(NamedTuple):
     def compute(self, call: Call, operands: Sequence[Array], step: int) -> Array:
         """`step` counts the ops that have run, so that each gets other signs."""
         if call.is_exact:
-            return _open_choice(call, operands, self.direction) if self.extreme else call(operands)
+            return _open_choice(call, operands, self.direction) if self.extreme else call.compute(operands)
         if call.op.sums:
             operands = [self._moved_terms(x, (step, position)) for position, x in enumerate(operands)]
         if self.atomic and isinstance(call.op, Reduce) and call.result.dtype == "float32" and operands[0].size:
             result = _reduced_in_turn(call.op, operands[0], call.attrs["axis"]).reshape(call.result.shape)
         else:  # a partial sum that overflows in float32 need not in another order
-            result = call(operands, sums_in_float64=self.extreme and self.direction < 0)
-        ulps = self.direction * (EXTREME_ULPS if self.extreme else 1)
+            result = call.compute(operands, sums_in_float64=self.extreme and self.direction < 0)
+        extreme_ulps = EXTREME_HALF_ULPS if call.result.dtype in HALVES else EXTREME_ULPS
+        ulps = self.direction * (extreme_ulps if self.extreme else 1)
         # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
-        spacing = limits(call.result.dtype)[0] * (1 if call.result.dtype == "float64" else 0.75)
+        spacing = spacings(call.result.dtype).at_one * (1 if call.result.dtype == "float64" else 0.75)
         return _scaled(result, _factors(ulps * spacing, "float64", self.biased), hash((self.seed, step)))
 
     def _moved_terms(self, x: Array, key: tuple[int, int]) -> Array:
@@ -69,17 +71,21 @@ class Variation(NamedTuple):
         if (dtype := widened(dtype_name(x.dtype))) not in FLOATS:
             return x
         ulps = self.direction * (EXTREME_TERM_ULPS if self.extreme else 1)
-        factors = _factors(ulps * limits(dtype)[0], dtype, biased=False)
+        factors = _factors(ulps * spacings(dtype).at_one, dtype, biased=False)
         return _scaled(x.astype(dtype, copy=False), factors, hash((self.seed, *key)))
 
 
+class Spacings(NamedTuple):
+    at_one: float
+    tiny: float  # what may be lost near zero, where CUDA flushes subnormals
+
+
 @functools.cache
-def limits(dtype: str) -> tuple[float, float]:
-    """The spacing at 1, and what may be lost near zero, where CUDA flushes subnormals."""
+def spacings(dtype: str) -> Spacings:
     if dtype == "bfloat16":  # float32 with 16 bits fewer
-        return 2.0**-7, 2.0**-126
+        return Spacings(2.0**-7, 2.0**-126)
     info = np.finfo(np.dtype(dtype))
-    return float(info.eps), float(info.smallest_subnormal if dtype == "float16" else info.tiny)
+    return Spacings(float(info.eps), float(info.smallest_subnormal if dtype == "float16" else info.tiny))
 
 
 @functools.cache
@@ -117,15 +123,15 @@ def truncates(call: Call, operands: Sequence[Array]) -> bool:
 
 def _open_choice(call: Call, operands: Sequence[Array], direction: int) -> Array:
     """The sign of max(0, -0), and a cast to an integer out of its range, each taken to one end by `direction`."""
-    result = call(operands)
+    result = call.compute(operands)
     if truncates(call, operands):
         whole, bounds = np.trunc(operands[0].astype("float64")).reshape(result.shape), np.iinfo(result.dtype)
         fits = (whole >= bounds.min) & (whole < bounds.max + 1)
         return np.where(fits, result, result.dtype.type(bounds.max if direction > 0 else bounds.min))
     if is_open(call, operands) and (result == 0).any():
         # With each zero made a small number of its sign, or of the other, the op shows which sign can win.
-        small = direction * limits(call.result.dtype)[1]
+        small = direction * spacings(call.result.dtype).tiny
         wide = (x.astype("float64") for x in operands)
-        winner = call([np.where(x == 0, np.copysign(1, x) * small, x) for x in wide]).astype("float64")
+        winner = call.compute([np.where(x == 0, np.copysign(1, x) * small, x) for x in wide]).astype("float64")
         return np.where(result == 0, np.copysign(0, winner * direction).astype(result.dtype), result)
     return result

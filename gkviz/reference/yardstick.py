@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from gkviz.ir.types import Array
-from gkviz.reference.variations import limits
+from gkviz.reference.variations import spacings
 
 MIN_GROUP = 16  # elements; the largest noise of fewer is itself a matter of luck
 MAX_BORROWED_BINADES = 2  # powers of two
@@ -20,7 +20,7 @@ def yardstick(noise: Array, magnitude: Array, dtype: str) -> Array:
 
     `noise` and `magnitude` are finite float64 arrays of one shape, with no negative values.
     """
-    spacing, tiny = limits(dtype)
+    spacing, tiny = spacings(dtype)
     magnitude = np.maximum(magnitude, tiny)
     expected = _among_like_sizes(noise, magnitude)
     for axis, length in enumerate(noise.shape):
