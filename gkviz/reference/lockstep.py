@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,11 +19,11 @@ from gkviz.program.arguments import to_host
 from gkviz.program.evaluator import require_buffer
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
 from gkviz.program.memory import require_memory
+from gkviz.reference.threads import Threads
 from gkviz.reference.variations import Call, Variation, is_open, truncates
 
 Progress: TypeAlias = Callable[[], None]  # called between ops; it may raise, to stop the work
 
-MIN_THREADED_SIZE = 2**17  # elements; a smaller op is done before another thread wakes
 MOVING_PATTERNS = ("view", "gather", "join")
 
 
@@ -83,13 +81,13 @@ class Lockstep:
         self._progress = progress
         self._steps = 0
         self._specialised: dict[Any, Node] = {}
-        self._threads: Executor = ThreadPoolExecutor(os.cpu_count(), "gkviz-reference")
+        self._threads = Threads()
 
     def __enter__(self) -> Lockstep:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.close()
 
     def given(self, value: Any) -> Any:
         """An input or a constant, which is the same in every run."""
@@ -166,7 +164,8 @@ class Lockstep:
             tasks += (functools.partial(self._vary, index, call, operands) for index in range(len(self._variations)))
         if needs_float64:
             tasks.insert(0, functools.partial(_in_float64, call, operands))  # the slowest starts first
-        results = self._all(tasks, call, operands)
+        size = max([call.result.size, *(x.size for x in operands)])
+        results = self._threads.results(tasks, size, may_call_blas=call.op.pattern == "library")
         wide = results.pop(0) if needs_float64 else None
         own, *varied = results
 
@@ -176,12 +175,6 @@ class Lockstep:
             varied = [_without_jumps(array, own) for array in varied]
             wide = None if wide is None else _without_jumps(wide, own)
         return Value(self, own, wide, varied)
-
-    def _all(self, tasks: Sequence[Callable[[], Array]], call: Call, operands: Sequence[Value]) -> list[Array]:
-        size = max([call.result.size, *(x.size for x in operands)])
-        if size < MIN_THREADED_SIZE or len(tasks) == 1 or call.op.pattern == "library":  # BLAS has its own threads
-            return [task() for task in tasks]
-        return list(self._threads.map(_quietly, tasks))
 
     def _vary(self, index: int, call: Call, operands: Sequence[Value]) -> Array:
         variation, given = self._variations[index], [x.in_run(index) for x in operands]
@@ -193,11 +186,6 @@ class Lockstep:
         if variation.extreme and _compares_floats(call, owns):
             return _through_equality(call, result, given, owns)
         return result
-
-
-def _quietly(task: Callable[[], Array]) -> Array:
-    with np.errstate(all="ignore"):  # each thread has its own setting
-        return task()
 
 
 def _is_unrounded(call: Call, operands: Sequence[Value]) -> bool:
