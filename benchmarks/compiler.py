@@ -122,7 +122,7 @@ def main(corpus):
         "A merge in it, with its predicted cost": (editing, dump, "merge"),
         "From that merge to its checked, measured time": (editing, dump, "compare"),
         "The same in the layernorm sample": (editing, "layernorm", "compare"),
-        "The first time there, with the float64 run": (editing, "layernorm", "first compare"),
+        "The first time there, with the reference runs": (editing, "layernorm", "first compare"),
         **{f"`gkviz {name}` on softmax": (command, "-m", "gkviz", name, "softmax") for name in ("plan", "run", "time")},
         **{f"`gkviz {name}` on the transformer": (command, "-m", "gkviz", name, dump) for name in ("plan", "run")},
         "`gkviz show` on it": (command, "-m", "gkviz", "show", dump, "-o", "out.png"),

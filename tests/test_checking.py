@@ -72,6 +72,14 @@ def test_plans_share_one_reference(unfused, referenced):
     assert (table.outcome.tolist(), table.checked.tolist(), referenced) == (["right"] * 2, ["all outputs"] * 2, [])
 
 
+def test_large_changed_kernels_are_judged_by_the_outputs_with_no_new_reference_run(unfused, referenced, monkeypatch):
+    monkeypatch.setattr("gkviz.analysis.checking.MAX_CHANGED_ELEMENTS", 8 * 32)
+    gkviz.check(unfused)
+    referenced.clear()
+    verdict = gkviz.check(unfused.merge("Exp_3", "Sub_3"))
+    assert (bool(verdict), verdict.checked, referenced) == (True, "all outputs", [])
+
+
 def test_another_device_or_other_passes_vouch_for_nothing(unfused):
     assert gkviz.check(unfused, device="cpu", threads=1)
     assert gkviz.check(unfused.merge("Exp_3", "Sub_3"), device="cpu", threads=2).checked == "all outputs"

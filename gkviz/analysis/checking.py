@@ -14,7 +14,7 @@ from gkviz.analysis.kernel_checks import first_divergence, identity, match_kerne
 from gkviz.analysis.non_finite import first_non_finite, is_finite
 from gkviz.compilation import Compilation
 from gkviz.ir import InputError, TensorType
-from gkviz.ir.types import Array
+from gkviz.ir.types import Array, tensors_in
 from gkviz.ir.words import count
 from gkviz.kernels.kernel import Kernel, kernels_in
 from gkviz.ops.host import muted
@@ -24,7 +24,9 @@ from gkviz.reference import Match, Outcome, OutputMatch, Progress, Reference
 from gkviz.runtime.device import Device
 from gkviz.runtime.devices import get_device
 
-MAX_CHANGED_SHARE = 0.25  # of a plan's ops; past it, judging the outputs is less work than judging the kernels
+# Changed kernels need reference runs of their own. Past these, it is quicker to judge the outputs, which have theirs.
+MAX_CHANGED_SHARE = 0.25  # of a plan's ops
+MAX_CHANGED_ELEMENTS = 2**20  # in the results of the changed kernels' ops
 PLANS_REMEMBERED = 16
 
 
@@ -142,9 +144,11 @@ class Checker:
 def _few_changed(
     compilation: Compilation, kernels: Mapping[Hashable, Kernel], known: frozenset[Hashable]
 ) -> tuple[str, ...]:
-    """The names of the kernels that are not `known`; but none if they are many, or if one may run more than once."""
+    """The names of the kernels that are not `known`; but none if they are large, or if one may run more than once."""
     changed = [kernel for key, kernel in kernels.items() if key not in known]
-    if sum(len(kernel.ops) for kernel in changed) > MAX_CHANGED_SHARE * sum(len(k.ops) for k in kernels.values()):
+    ops = [op for kernel in changed for op in kernel.ops]
+    is_much = len(ops) > MAX_CHANGED_SHARE * sum(len(kernel.ops) for kernel in kernels.values())
+    if is_much or sum(tensor.size for op in ops for tensor in tensors_in(op.type)) > MAX_CHANGED_ELEMENTS:
         return ()
     module = compilation.module
     in_entry = {kernel.name for node, kernel, _ in kernels_in(module) if node.graph == module.entry}
