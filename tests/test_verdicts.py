@@ -222,6 +222,19 @@ def test_a_near_tie_may_fall_either_way(name):
     assert match(np.roll(y, 1, 0)).outcome == "wrong"
 
 
+def test_any_of_many_tied_values_may_win():
+    def choose(x, table):
+        places = np.tanh(x).argmax(-1)  # which is 1, or nearly, for many values of each row
+        return places, np.exp(np.take(table, places, 0))
+
+    x, table = normal(2000, 100) * 6, normal(100, 4, seed=1)
+    _, match, outputs = traced(choose, x=x, table=table)
+    places = np.tanh(x.astype("float64")).astype("float32").argmax(-1)
+    assert not match(*outputs).fault
+    assert not match(places, np.exp(table[places])).fault
+    assert match(np.full_like(places, -999), outputs[1]).outcome == "wrong"
+
+
 def test_a_branch_at_its_threshold_may_go_either_way():
     def choose(x, limit):
         return gkviz.cond(x.sum() > limit, np.abs, np.negative, x)

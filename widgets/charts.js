@@ -60,12 +60,7 @@ export function planChart(plans) {
         h("b", {}, row.plan),
         h("small", {}, `${row.launches} launch${row.launches === 1 ? "" : "es"} · ${byteSize(row.bytes)}`),
       ),
-      h(
-        "div",
-        {},
-        timeBar(row.time_us, row.spread_us, longest),
-        checkNote(row),
-      ),
+      h("div", {}, timeBar(row.time_us, row.spread_us, longest), checkNote(row)),
       h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
     );
   });

@@ -31,6 +31,7 @@ LIMITS = {
 }
 PLAINLY_WRONG_BEYOND = 1000  # yardsticks; so far that no further runs could explain it
 REACH_MARGIN = 1.5  # over the farthest that the extreme runs went
+JUMP = 100  # yardsticks; an extreme run goes further only by making another discrete choice
 CLOSE_SHARE = 1 / 16  # of the resolution
 
 Finding = tuple[Outcome, str]  # with the reason, which follows the result's name
@@ -76,7 +77,7 @@ def _judge_exact(actual: Array, evidence: Evidence, index: int, progress: Progre
         return (
             (Outcome.UNDECIDED, "rests on near ties, so that zeros would pass") if zeros_pass else (Outcome.RIGHT, "")
         )
-    excused = is_open & (distance(actual, expected.own) <= REACH_MARGIN * reach)
+    excused = is_open & (distance(actual, expected.own) <= _allowance(reach, is_open))
     if expected.dtype in FLOATS:  # CUDA may flush a subnormal
         magnitude = expected.magnitude
         is_subnormal = (magnitude > 0) & (magnitude < spacings(expected.dtype).tiny)
@@ -97,7 +98,10 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
 
     def unexplained(where: Array) -> Array:
         """Those of the elements that no extreme run moves about as far."""
-        return where & (excess > REACH_MARGIN * evidence.extremes(progress)[index].reach) if where.any() else where
+        if not where.any():
+            return where
+        reach = evidence.extremes(progress)[index].reach
+        return where & (excess > _allowance(reach, jumped=(reach > JUMP * yardstick) & evidence.chose))
 
     if (excess > right_within * yardstick).any():
         # Another rounding of the exact ops is not right, but it can be as good, and so is not wrong.
@@ -116,6 +120,12 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
     if is_large.any() and (doubtful := unexplained(is_large & (excess > resolution * expected.magnitude))).any():
         return Outcome.UNDECIDED, f"{described(doubtful)}, which only the noise of other values explains"
     return _within_tolerance(actual, expected, yardstick)
+
+
+def _allowance(reach: Array, jumped: Array) -> Array:
+    """Among many tied values, the runs may miss the one that wins. So an element that jumped may jump as far as any."""
+    farthest = reach.max(where=np.isfinite(reach), initial=0)
+    return REACH_MARGIN * np.where(jumped, np.maximum(reach, farthest), reach)
 
 
 def _within_tolerance(actual: Array, expected: Expected, yardstick: Array) -> Finding:

@@ -64,14 +64,15 @@ class Variation(NamedTuple):
         ulps = self.direction * (extreme_ulps if self.extreme else 1)
         # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
         spacing = spacings(call.result.dtype).at_one * (1 if call.result.dtype == "float64" else 0.75)
-        return _scaled(result, _factors(ulps * spacing, "float64", self.biased), hash((self.seed, step)))
+        factors = _factors(ulps * spacing, "float64", biased=self.biased, uneven=self.extreme)
+        return _scaled(result, factors, hash((self.seed, step)))
 
     def _moved_terms(self, x: Array, key: tuple[int, int]) -> Array:
         """Summing in another order is as if each term were a little off, in the dtype that accumulates."""
         if (dtype := widened(dtype_name(x.dtype))) not in FLOATS:
             return x
         ulps = self.direction * (EXTREME_TERM_ULPS if self.extreme else 1)
-        factors = _factors(ulps * spacings(dtype).at_one, dtype, biased=False)
+        factors = _factors(ulps * spacings(dtype).at_one, dtype, biased=False, uneven=self.extreme)
         return _scaled(x.astype(dtype, copy=False), factors, hash((self.seed, *key)))
 
 
@@ -89,10 +90,11 @@ def spacings(dtype: str) -> Spacings:
 
 
 @functools.cache
-def _factors(amount: float, dtype: str, biased: bool) -> Array:
-    """Two periods of `1 ± amount`."""
-    signs = np.ones(PERIOD) if biased else np.random.default_rng(0).choice([-1.0, 1.0], PERIOD)
-    return np.tile(1 + signs * amount, 2).astype(dtype)
+def _factors(amount: float, dtype: str, *, biased: bool, uneven: bool) -> Array:
+    """Two periods of `1 ± amount`. If `uneven`, some are down to half as far from 1, so that any tied value can win."""
+    generator = np.random.default_rng(0)
+    moves = generator.choice([-1.0, 1.0], PERIOD) * (generator.uniform(0.5, 1, PERIOD) if uneven else 1)
+    return np.tile(1 + amount * (np.ones(PERIOD) if biased else moves), 2).astype(dtype)
 
 
 def _scaled(x: Array, factors: Array, offset: int) -> Array:
