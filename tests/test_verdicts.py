@@ -88,6 +88,20 @@ def test_an_element_gets_no_large_excuse_from_neighbours_near_a_pole():
     assert not match(y)
 
 
+def test_exact_ops_that_drift_far_from_float64_hide_no_fault():
+    def logistic(x):
+        return np.exp(gkviz.while_loop(lambda i, x: i < 60, lambda i, x: (i + 1, x * (1 - x) * 4), 0, x)[1])
+
+    x = np.linspace(0.1, 0.9, 2000, dtype="float32")
+    _, match, (y,) = traced(logistic, x=x)
+    exact = logistic(x.astype("float64"))
+    assert match(y)
+    assert match(y).error > 0.1
+    farthest = np.abs(y - exact).argmax()
+    y[farthest] = (y[farthest] + exact[farthest]) / 2  # nearer to float64, but no plan may give it
+    assert match(y).outcome == "undecided"
+
+
 def test_a_float32_result_of_half_arithmetic_is_decided():
     _, match, (y,) = traced(lambda x: np.exp(np.tanh(x).astype("float32")), x=normal(64, 64, dtype="bfloat16"))
     assert match(y)

@@ -73,10 +73,9 @@ def _judge_exact(actual: Array, evidence: Evidence, index: int, progress: Progre
     differs = ~same_bits(actual, expected.own) & ~same_bits(actual, other)
     is_open = ~same_bits(other, expected.own)
     if not differs.any():
-        zeros_pass = ((expected.own == 0) | (other == 0)).all() and expected.scale > 0
-        return (
-            (Outcome.UNDECIDED, "rests on near ties, so that zeros would pass") if zeros_pass else (Outcome.RIGHT, "")
-        )
+        if expected.scale and ((expected.own == 0) | (other == 0)).all():
+            return Outcome.UNDECIDED, "rests on near ties, so that zeros would pass"
+        return Outcome.RIGHT, ""
     excused = is_open & (distance(actual, expected.own) <= _allowance(reach, is_open))
     if expected.dtype in FLOATS:  # CUDA may flush a subnormal
         magnitude = expected.magnitude
@@ -96,12 +95,12 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
     def described(where: Array) -> str:
         return _describe(actual, expected.wide, where, expected.own_error + right_within * yardstick)
 
-    def unexplained(where: Array) -> Array:
-        """Those of the elements that no extreme run moves about as far."""
-        if not where.any():
+    def unexplained(off: Array, limit: Array) -> Array:
+        """The elements that are `off` by more than the limit, and that no extreme run moves about as far."""
+        if not (where := off > limit).any():
             return where
         reach = evidence.extremes(progress)[index].reach
-        return where & (excess > _allowance(reach, jumped=(reach > JUMP * yardstick) & evidence.chose))
+        return where & (off > _allowance(reach, jumped=(reach > JUMP * yardstick) & evidence.chose))
 
     if (excess > right_within * yardstick).any():
         # Another rounding of the exact ops is not right, but it can be as good, and so is not wrong.
@@ -110,15 +109,17 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
         if plainly_wrong.any() and not evidence.chose:
             return Outcome.WRONG, described(plainly_wrong)
         yardstick = evidence.yardsticks(progress)[index]
-        if (wrong := unexplained(excess > wrong_beyond * np.maximum(yardstick, own_yardstick))).any():
+        if (wrong := unexplained(excess, wrong_beyond * np.maximum(yardstick, own_yardstick))).any():
             return Outcome.WRONG, described(wrong)
         if (beyond := excess > right_within * yardstick).any():
             return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
 
-    # An element can borrow a wide yardstick from an ill-conditioned neighbour. A large error needs its own excuse.
-    is_large = excess > resolution * expected.typical
-    if is_large.any() and (doubtful := unexplained(is_large & (excess > resolution * expected.magnitude))).any():
-        return Outcome.UNDECIDED, f"{described(doubtful)}, which only the noise of other values explains"
+    # The tolerance is wide beside an ill-conditioned element, and where the own-dtype run is far from float64.
+    # So an element that is far from both runs needs an excuse of its own.
+    if (error > resolution * expected.typical).any():
+        off = np.minimum(error, distance(actual, expected.own))
+        if (doubtful := unexplained(off, resolution * np.maximum(expected.magnitude, expected.typical))).any():
+            return Outcome.UNDECIDED, f"{described(doubtful)}, which is more than its own rounding noise explains"
     return _within_tolerance(actual, expected, yardstick)
 
 
