@@ -18,6 +18,8 @@ Computation: TypeAlias = Callable[[Lockstep], Sequence[Value]]
 
 FIRST_RUNS = [Variation(seed=0), Variation(seed=1)]
 MORE_RUNS = [Variation(seed=2, biased=True), *(Variation(seed) for seed in range(3, 10))]
+# A later rounding can absorb a move of one ulp, and not one of four. These count by a quarter of what they show.
+MORE_RUNS += [Variation(seed, way, ulps=4) for seed in (10, 11) for way in (1, -1)]
 # In mirrored pairs, so that one of each pair moves towards any tie.
 EXTREME_RUNS = [Variation(seed, way, extreme=True, biased=seed == 0) for seed in range(16) for way in (1, -1)]
 RUNS_WITHOUT_TIES = 8  # of those; it takes the rest to make sure that two nearly equal values are moved apart
@@ -135,10 +137,10 @@ def _magnitude(x: Array, is_finite: Array) -> Array:
 
 
 def _noise(value: Value) -> Array:
-    """How far the perturbed runs are from the own-dtype run, where both are finite."""
+    """How far the perturbed runs are from the own-dtype run for each ulp that they move, where both are finite."""
     noise = np.zeros(value.shape)
-    for varied in value.varied:
-        apart = np.abs(np.subtract(varied, value.own, dtype="float64"))
+    for varied, variation in zip(value.varied, value.lockstep.variations, strict=False):
+        apart = np.abs(np.subtract(varied, value.own, dtype="float64")) / variation.ulps
         np.maximum(noise, apart, out=noise, where=np.isfinite(apart))
     return noise
 

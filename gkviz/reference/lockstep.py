@@ -75,7 +75,7 @@ class Lockstep:
     def __init__(self, variations: Sequence[Variation], progress: Progress | None, with_float64: bool = False) -> None:
         self.chose = False  # some discrete choice was made that another device could make otherwise
         self.branch_in_doubt = False  # a variation would have taken another branch
-        self._variations = variations
+        self.variations = variations
         self._is_extreme = any(variation.extreme for variation in variations)
         self._with_float64 = with_float64
         self._progress = progress
@@ -116,7 +116,7 @@ class Lockstep:
         if (node.id, types) not in self._specialised:
             self._specialised[node.id, types] = specialise(node, types)
         exact = self._specialised[node.id, types]
-        runs = 2 + len(self._variations)
+        runs = 2 + len(self.variations)
         require_memory(getattr(exact.type, "size", 0) * 8 * runs, f"the reference runs of {node.name}")
         try:
             with np.errstate(all="ignore"):
@@ -161,7 +161,7 @@ class Lockstep:
 
         tasks = [functools.partial(call.compute, owns)]
         if varies:
-            tasks += (functools.partial(self._vary, index, call, operands) for index in range(len(self._variations)))
+            tasks += (functools.partial(self._vary, index, call, operands) for index in range(len(self.variations)))
         if needs_float64:
             tasks.insert(0, functools.partial(_in_float64, call, operands))  # the slowest starts first
         size = max([call.result.size, *(x.size for x in operands)])
@@ -177,7 +177,7 @@ class Lockstep:
         return Value(self, own, wide, varied)
 
     def _vary(self, index: int, call: Call, operands: Sequence[Value]) -> Array:
-        variation, given = self._variations[index], [x.in_run(index) for x in operands]
+        variation, given = self.variations[index], [x.in_run(index) for x in operands]
         owns = [x.own for x in operands]
         try:
             result = variation.compute(call, given, self._steps)

@@ -46,6 +46,7 @@ class Variation(NamedTuple):
 
     seed: int
     direction: int = 1  # or -1, for the mirror image of the same run
+    ulps: int = 1  # how far an ordinary run moves each inexact result
     extreme: bool = False
     biased: bool = False  # every result moves the same way, as under a function that always rounds up
     atomic: bool = False  # a float32 reduction takes one term at a time, as atomic adds do
@@ -61,7 +62,7 @@ class Variation(NamedTuple):
         else:  # a partial sum that overflows in float32 need not in another order
             result = call.compute(operands, sums_in_float64=self.extreme and self.direction < 0)
         extreme_ulps = EXTREME_HALF_ULPS if call.result.dtype in HALVES else EXTREME_ULPS
-        ulps = self.direction * (extreme_ulps if self.extreme else 1)
+        ulps = self.direction * (extreme_ulps if self.extreme else self.ulps)
         # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
         spacing = spacings(call.result.dtype).at_one * (1 if call.result.dtype == "float64" else 0.75)
         factors = _factors(ulps * spacing, "float64", biased=self.biased, uneven=self.extreme)
