@@ -138,6 +138,14 @@ def test_a_plan_too_large_for_the_gpu_loses_only_its_own_row(cupy, stand_in):
         assert table.time_us["traffic"] > 0
 
 
+def test_the_timing_tab_names_a_plan_that_does_not_fit(cupy, stand_in):
+    explorer = gkviz.explore(compiled(lambda x: (x[:, None] * x).sum(1), f32(1024)))
+    leave_free(cupy, stand_in, 2 * MIB)
+    explorer.time("cuda", "warm")
+    assert [row["plan"] for row in explorer._timings["plans"]] == ["traffic"]
+    assert explorer._timings["untimed"][0].startswith("The unfused plan was not timed")
+
+
 def test_plans_whose_graphs_do_not_fit_side_by_side_are_all_launched(cupy, stand_in):
     one = compiled(lambda x: (x[:, None] * x).sum(1), f32(512), planner="unfused")
     leave_free(cupy, stand_in, 3 * MIB // 2)

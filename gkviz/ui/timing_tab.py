@@ -54,11 +54,14 @@ def timings_json(timings: Timings | None) -> Json:
     if timings is None:
         return {}
     plans = [] if timings.plans is None else rows(timings.plans)
+    untimed = [plan for plan in plans if plan["time_us"] is None]  # for want of memory
+    plans = [plan for plan in plans if plan["time_us"] is not None]
     for other, plan in itertools.pairwise(plans):
         old, new = (Timing(row["time_us"], row["spread_us"], row["repeats"]) for row in (other, plan))
         plan["against_previous"] = new.against(old)
     return {
         "plans": plans,
+        "untimed": [f"The {plan['plan']} plan was not timed: {plan['problem']}" for plan in untimed],
         "kernels": [{"plan": name, "rows": rows(grouped(table))} for name, table in timings.kernels.items()],
         "painted": next((rows(table[["ops", "time_us"]]) for table in timings.kernels.values()), []),
     }
