@@ -44,9 +44,12 @@ def transformer(corpus):
 
 def command(*arguments):
     with tempfile.TemporaryDirectory() as folder:
-        return seconds(
-            lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True), 3
-        )
+
+        def run():
+            done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True)
+            assert done.returncode in (0, 3), done.stderr  # 3: the transformer has gradients that are only noise
+
+        return seconds(run, 3)
 
 
 def reading(path):
@@ -119,7 +122,7 @@ def main(corpus):
         "A merge in it, with its predicted cost": (editing, dump, "merge"),
         "From that merge to its checked, measured time": (editing, dump, "compare"),
         "The same in the layernorm sample": (editing, "layernorm", "compare"),
-        "The first time there, with the float64 run": (editing, "layernorm", "first compare"),
+        "The first time there, with the reference runs": (editing, "layernorm", "first compare"),
         **{f"`gkviz {name}` on softmax": (command, "-m", "gkviz", name, "softmax") for name in ("plan", "run", "time")},
         **{f"`gkviz {name}` on the transformer": (command, "-m", "gkviz", name, dump) for name in ("plan", "run")},
         "`gkviz show` on it": (command, "-m", "gkviz", "show", dump, "-o", "out.png"),

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from importlib.util import find_spec
 
 import pytest
@@ -39,7 +40,7 @@ def test_a_complete_machine_lacks_at_most_a_gpu():
     status, parts = report()
     assert list(parts) == ["cpu device", "Graphviz", "explorer", "fonts", "C++ compiler", "NVRTC", "GPU", "ONNX"]
     assert (status, failing(parts)) == (0, {"GPU"} if cuda.missing() else set())
-    assert ('pip install "gkviz[cuda13]"' in parts["GPU"]) == (find_spec("cupy") is None)
+    assert ('pip install "cupy-cuda13x[ctk]>=14"' in parts["GPU"]) == (find_spec("cupy") is None)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="takes fonts away through Fontconfig, and expects apt's commands")
@@ -49,9 +50,9 @@ def test_optional_parts_are_missed_and_each_has_its_command(tmp_path):
     remedies = {
         "fonts": "apt-get install fonts-dejavu-core",
         "C++ compiler": "apt-get install g++",
-        "NVRTC": 'pip install "gkviz[nvrtc]"',
+        "NVRTC": 'pip install "cuda-bindings==13.*" "cuda-toolkit[nvrtc,cudart]==13.0.*"',
         "GPU": "CuPy is installed; check with nvidia-smi",
-        "ONNX": 'pip install "gkviz[onnx]"',
+        "ONNX": 'pip install "onnx>=1.19"',
     }
     assert (status, failing(parts)) == (0, set(remedies))
     assert [name for name, remedy in remedies.items() if remedy not in parts[name]] == []
@@ -72,3 +73,10 @@ def test_a_device_that_runs_but_is_wrong_is_broken(monkeypatch, capsys):
     monkeypatch.setattr(doctor, "_parts", lambda parts=doctor._parts: parts()[:1])
     assert main(["doctor"]) == 1
     assert capsys.readouterr().out.startswith("BROKEN  cpu device")
+
+
+def test_the_remedies_install_what_the_extras_would():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    assert list(doctor.NVRTC_PACKAGES) == [requirement.partition(";")[0] for requirement in extras["nvrtc"]]
+    assert doctor.CUPY_PACKAGE in extras["cuda13"]
+    assert doctor.ONNX_PACKAGE in extras["onnx"]

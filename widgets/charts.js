@@ -1,10 +1,11 @@
-// Measured times, as bars, tables and a roofline.
+// Measured times, as bars and tables.
 
-import { h, svg } from "./dom.js";
+/** @import { KernelTable, Row } from "./types.js" */
 
-/** @typedef {import("./types.js").Row} Row */
+import { h } from "./dom.js";
+import { byteSize, duration } from "./units.js";
 
-/** How a run was timed, to end a sentence. @type {Record<string, string>} */
+/** @type {Record<string, string>} how a run was timed, to end a sentence */
 const METHODS = {
   "wall clock": "",
   graph: ", each replayed as a CUDA graph",
@@ -13,163 +14,115 @@ const METHODS = {
   "launches + host": ". The times include Python's, because the GPU had to wait for it",
 };
 
-/** @param {number} value @param {string[]} units each a thousand of the one before */
-function scaled(value, units) {
-  const power = Math.min(Math.max(Math.floor(Math.log10(value * 1.0005) / 3), 0), units.length - 1);
-  return `${Number((value / 1000 ** power).toPrecision(3))} ${units[power]}`;
-}
+const KERNEL_COLUMNS = ["kernel", "schedule", "bytes", "GB/s", "time", "count", "in all"];
+const MEASURED_COLUMNS = 4; // the last of those
+const WHISKER_ROOM = 1.1; // a track is this much longer than the longest bar of a table
 
-/** @param {number} us */
-export const duration = (us) => scaled(us, ["µs", "ms", "s"]);
-/** @param {number} count */
-const byteSize = (count) => scaled(count, ["B", "kB", "MB", "GB"]);
-/** @param {string} plan @param {number} fromLast */
-const planClass = (plan, fromLast) => (plan === "unfused" ? "baseline" : fromLast ? "planned" : "present");
-
-/** A bar, with a whisker as wide as the middle half of the repeats. @param {number} time @param {number} spread @param {number} longest */
-function timeBar(time, spread, longest) {
-  /** @param {number} us */
-  const share = (us) => `${(100 * us) / longest}%`;
-  return h(
-    "div.gk-track",
-    {},
-    h("div.gk-fill", { style: `width:${share(time)}` }),
-    h("div.gk-whisker", { style: `left:${share(time - spread / 2)};width:${share(spread)}` }),
-  );
+/**
+ * Return a bar for each plan, under a heading that compares the last two.
+ * @param {Row[]} plans the present one last
+ */
+export function planChart(plans) {
+  const longest = Math.max(...plans.map((plan) => plan.time_us + plan.spread_us / 2));
+  const { device, cache, repeats, method } = plans[0];
+  const caption = `Measured on ${device}, ${cache} cache: the median of ${repeats} whole runs${METHODS[method]}.`;
+  const rows = plans.map((plan) => planRow(plan, longest));
+  return h("section.gk-chart", {}, h("h2", {}, headline(plans)), h("p", {}, caption), ...rows);
 }
 
 /** @param {Row[]} plans the present one last */
 function headline(plans) {
-  const [plan, other] = plans.toReversed();
-  if (plans.some((row) => !row.correct)) return "The results could not be shown to be right";
-  if (!other) return `The ${plan.plan} plan takes ${duration(plan.time_us)}`;
-  if (plan.against_previous === "within noise") return `The ${plan.plan} plan is within noise of ${other.plan}`;
-  const factor = Math.max(plan.time_us / other.time_us, other.time_us / plan.time_us);
-  return `The ${plan.plan} plan is ${factor.toFixed(2)}× ${plan.against_previous} than ${other.plan}`;
+  const wrong = plans.findLast((row) => row.outcome === "wrong");
+  if (wrong) return `The ${wrong.plan} plan gives a wrong result`;
+  const [present, previous] = plans.toReversed();
+  const subject = `The ${present.plan} plan`;
+  if (!previous) return `${subject} takes ${duration(present.time_us)}`;
+  if (present.against_previous === "within noise") return `${subject} is within noise of ${previous.plan}`;
+  const factor = Math.max(present.time_us / previous.time_us, previous.time_us / present.time_us);
+  return `${subject} is ${factor.toFixed(2)}× ${present.against_previous} than ${previous.plan}`;
 }
 
-/** @param {Row[]} plans */
-export function planChart(plans) {
-  const longest = Math.max(...plans.map((row) => row.time_us + row.spread_us / 2));
-  const rows = plans.map((row, index) => {
-    const check = row.correct ? `✓ error ${row.error ? row.error.toExponential(0) : 0}` : `✗ ${row.problem}`;
-    return h(
-      `div.gk-plan.${planClass(row.plan, plans.length - 1 - index)}`,
-      {},
-      h(
-        "div",
-        {},
-        h("b", {}, row.plan),
-        h("small", {}, `${row.launches} launch${row.launches === 1 ? "" : "es"} · ${byteSize(row.bytes)}`),
-      ),
-      h(
-        "div",
-        {},
-        timeBar(row.time_us, row.spread_us, longest),
-        h(row.correct ? "small" : "small.gk-problem", {}, check),
-      ),
-      h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
-    );
-  });
-  const method = `Measured on ${plans[0].device}, ${plans[0].cache} cache: the median of ${plans[0].repeats} whole runs${METHODS[plans[0].method]}.`;
-  return h("section.gk-chart", {}, h("h2", {}, headline(plans)), h("p", {}, method), ...rows);
+/**
+ * @param {Row} row
+ * @param {number} longest
+ */
+function planRow(row, longest) {
+  const launches = row.launches === 1 ? "1 launch" : `${row.launches} launches`;
+  return h(
+    `div.gk-plan.${row.role}`,
+    {},
+    h("div", {}, h("b", {}, row.plan), h("small", {}, `${launches} · ${byteSize(row.bytes)}`)),
+    h("div", {}, timeBar(row.time_us, row.spread_us, longest), checkNote(row)),
+    h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `± ${duration(row.spread_us / 2)}`)),
+  );
 }
 
-/** @param {{plan: string, rows: Row[]}[]} tables the present plan's first @param {(ops: string[]) => void} select */
+/**
+ * An undecided plan gets neither a tick nor a cross.
+ * @param {Row} row
+ */
+function checkNote({ outcome, error, checked, problem }) {
+  if (outcome === "wrong") return h("small.gk-problem", {}, `✗ ${problem}`);
+  if (outcome === "undecided") return h("small", {}, problem);
+  return h("small", {}, `✓ error ${error ? error.toExponential(0) : 0} in ${checked}`);
+}
+
+/**
+ * Return a bar, with a whisker as wide as the middle half of the repeats.
+ * @param {number} time
+ * @param {number} spread
+ * @param {number} longest the time that fills the track
+ */
+function timeBar(time, spread, longest) {
+  const percent = (/** @type {number} */ microseconds) => `${(100 * microseconds) / longest}%`;
+  return h(
+    "div.gk-track",
+    {},
+    h("div.gk-fill", { style: `width:${percent(time)}` }),
+    h("div.gk-whisker", { style: `left:${percent(time - spread / 2)};width:${percent(spread)}` }),
+  );
+}
+
+/**
+ * Return a table for each plan, with all bars to one scale.
+ * @param {KernelTable[]} tables each with its slowest row first
+ * @param {(ops: string[]) => void} select is given the first op of a row that is clicked
+ */
 export function kernelTables(tables, select) {
-  const longest = Math.max(...tables.map(({ rows }) => (rows[0]?.total_us ?? 0) * 1.1));
-  return tables.map(({ plan, rows }, index) => {
-    const head = h(
-      "tr",
+  const longest = WHISKER_ROOM * Math.max(...tables.map(({ rows }) => rows[0]?.total_us ?? 0));
+  return tables.map((table) => {
+    const headings = KERNEL_COLUMNS.map((name) => h("th", {}, name));
+    const rows = table.rows.map((row) => kernelRow(row, longest, select));
+    return h(
+      `table.gk-table.${table.role}`,
       {},
-      ...["kernel", "schedule", "bytes", "GB/s", "time", "count", "in all"].map((name) => h("th", {}, name)),
+      h("caption", {}, kernelCaption(table)),
+      h("thead", {}, h("tr", {}, ...headings)),
+      h("tbody", {}, ...rows),
     );
-    const body = rows.map((row) => {
-      const bar = () => timeBar(row.total_us, row.spread_us * row.count, longest);
-      const measured = row.problem
-        ? [h("td.gk-problem", { colSpan: 4 }, row.problem)]
-        : [row.gb_per_s.toFixed(1), duration(row.time_us), `× ${row.count}`, bar()].map((cell) => h("td", {}, cell));
-      const known = [row.name, row.schedule, byteSize(row.bytes)].map((cell) => h("td", {}, cell));
-      return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...known, ...measured);
-    });
-    const copy = rows.length ? `, which copies at ${rows[0].copy_gb_per_s.toFixed(0)} GB/s` : "";
-    const caption = h(
-      "caption",
-      {},
-      `Kernels of the ${plan} plan, each timed alone on ${rows[0]?.device ?? "nothing"}${copy}`,
-    );
-    return h(`table.gk-table.${planClass(plan, index)}`, {}, caption, h("thead", {}, head), h("tbody", {}, ...body));
   });
 }
 
-/** @param {{plan: string, rows: Row[]}[]} tables */
-export function roofline(tables) {
-  const points = tables.flatMap(({ plan, rows }, index) =>
-    rows
-      .filter((row) => row.time_us && row.work && row.bytes)
-      .map((row) => ({
-        row,
-        css: planClass(plan, index),
-        x: Math.log10(row.work / row.bytes),
-        y: Math.log10(row.work / row.time_us / 1e3),
-      })),
-  );
-  if (!points.length) return null;
-  const [copy, peak] = [Math.log10(points[0].row.copy_gb_per_s), Math.log10(points[0].row.peak_gop_per_s)];
-  /** @param {number[]} values @param {number} from @param {number} to */
-  function axis(values, from, to) {
-    const [low, high] = [Math.floor(Math.min(...values) - 0.1), Math.ceil(Math.max(...values) + 0.1)];
-    const ticks = Array.from({ length: high - low + 1 }, (_, step) => low + step);
-    return {
-      low,
-      high,
-      ticks,
-      at: (/** @type {number} */ value) => from + ((value - low) / (high - low)) * (to - from),
-    };
+/** @param {KernelTable} table */
+function kernelCaption({ plan, rows }) {
+  if (rows.length === 0) return `The ${plan} plan has no kernels`;
+  const { device, copy_gb_per_s: bandwidth } = rows[0];
+  return `Kernels of the ${plan} plan, each timed alone on ${device}, which copies at ${bandwidth.toFixed(0)} GB/s`;
+}
+
+/**
+ * @param {Row} row
+ * @param {number} longest
+ * @param {(ops: string[]) => void} select
+ */
+function kernelRow(row, longest, select) {
+  const cell = (/** @type {Node | string} */ content) => h("td", {}, content);
+  const cells = [cell(row.name), cell(row.schedule), cell(byteSize(row.bytes))];
+  if (row.problem) {
+    cells.push(h("td.gk-problem", { colSpan: MEASURED_COLUMNS }, row.problem));
+  } else {
+    const bar = timeBar(row.total_us, row.spread_us * row.count, longest);
+    cells.push(cell(row.gb_per_s.toFixed(1)), cell(duration(row.time_us)), cell(`× ${row.count}`), cell(bar));
   }
-  const x = axis([peak - copy, ...points.map((point) => point.x)], 44, 330);
-  const y = axis([peak, x.low + copy, ...points.map((point) => point.y)], 176, 22);
-  /** @param {number} power */
-  const tick = (power) => (Math.abs(power) > 3 ? `1e${power}` : String(Number((10 ** power).toPrecision(1))));
-  /** @type {Record<string, string>} */
-  const shapes = {
-    baseline: "M-3,-3h6v6h-6z",
-    planned: "M0,-5l4.5,8h-9z",
-    present: "M-4.5,0a4.5,4.5 0 1,0 9,0a4.5,4.5 0 1,0 -9,0",
-  };
-  const roof = `M${x.at(x.low)},${y.at(x.low + copy)}L${x.at(peak - copy)},${y.at(peak)}H${x.at(x.high)}`;
-  return svg(
-    "svg",
-    { class: "gk-roofline", viewBox: "0 0 345 212", role: "img", "aria-label": "Roofline" },
-    ...x.ticks.flatMap((t) => [
-      svg("path", { class: "grid", d: `M${x.at(t)},22V176` }),
-      svg("text", { x: x.at(t), y: 190 }, tick(t)),
-    ]),
-    ...y.ticks.flatMap((t) => [
-      svg("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
-      svg("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t)),
-    ]),
-    svg("text", { x: 187, y: 206 }, "operations per byte"),
-    svg("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
-    svg("path", { class: "roof", d: roof }),
-    ...points.toReversed().map((point) =>
-      svg(
-        "path",
-        {
-          class: `point ${point.css}`,
-          d: shapes[point.css],
-          transform: `translate(${x.at(point.x)},${y.at(point.y)})`,
-        },
-        svg("title", {}, point.row.name),
-      ),
-    ),
-    ...tables.flatMap(({ plan }, index) => [
-      svg("path", {
-        class: `point ${planClass(plan, index)}`,
-        d: shapes[planClass(plan, index)],
-        transform: `translate(56,${33 + 14 * index})`,
-      }),
-      svg("text", { class: "start", x: 65, y: 37 + 14 * index }, plan),
-    ]),
-  );
+  return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...cells);
 }

@@ -61,7 +61,16 @@
  * @property {boolean} editable
  *
  * @typedef {Record<string, any>} Row a row of a DataFrame
- * @typedef {{progress?: string, error?: string, plans?: Row[], kernels?: {plan: string, rows: Row[]}[], painted?: Row[]}} Timings
+ * @typedef {"baseline" | "planned" | "present"} Role which of the timed plans
+ * @typedef {{plan: string, role: Role, rows: Row[]}} KernelTable
+ *
+ * @typedef {object} Timings
+ * @property {string} [progress]
+ * @property {string} [error]
+ * @property {Row[]} [plans]
+ * @property {string[]} [untimed] a sentence for each plan that could not be timed
+ * @property {KernelTable[]} [kernels]
+ * @property {Row[]} [painted] the present plan's kernels, one by one
  *
  * @typedef {object} Overview
  * @property {boolean} live whether Python is there to answer

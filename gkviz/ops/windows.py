@@ -128,9 +128,9 @@ def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_lis
     return total / coverage(xp, x.shape[2:], kernel_size, strides, pad_list, x.dtype)
 
 
-def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, sums: bool = False) -> None:
+def _pool(name: str, function: Callable[..., Array], result: Any = _pool_type, **traits: Any) -> None:
     settings = {"kernel_size": 1, "strides": 1, "pad_mode": "valid", "format": "NCHW"}
-    Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, sums=sums)
+    Library(name=name, settings=settings, normalise=_pool_settings, result=result, function=function, **traits)
 
 
 Product(
@@ -150,7 +150,7 @@ Product(
     function=_convolve,
 )
 _pool("AvgPool", _average_pool, sums=True)
-_pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0))
+_pool("MaxPool", lambda xp, x, **attrs: _candidates(xp, x, **attrs).max(0), extreme=True)
 # The first position in each window that holds its largest value.
 _pool(
     "MaxPoolWinner",

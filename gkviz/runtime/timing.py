@@ -26,6 +26,7 @@ from gkviz.runtime.runner import Runner
 CACHES = ("cold", "warm")
 MIN_REPEATS, MAX_REPEATS = 5, 50
 SECONDS_PER_SUBJECT = 0.08
+MIN_SLOW_REPEATS, SLOW_SECONDS = 3, 1.0  # long runs vary less, so fewer will do once they have taken this long
 LEAST_NOISE = 0.03  # where arrays happen to lie in memory makes this much difference
 COPIED_BYTES = {"cpu": 32 * 2**20, "cuda": 256 * 2**20}
 
@@ -72,6 +73,8 @@ def check_cache(cache: str) -> None:
 @muted()
 def measure(device: Device, subjects: Sequence[Subject], cache: str) -> list[Timing]:
     """Time the subjects, all by one method: the most exact that serves every one of them."""
+    if not subjects:
+        return []
     try:
         if not device.is_gpu:
             return _interleaved(device, subjects, cache, WALL_CLOCK, hide_host=False)
@@ -118,14 +121,22 @@ def _interleaved(
         return list(map(once, subjects, saved))
 
     one_round()  # touches the memory
-    deadline = time.perf_counter() + SECONDS_PER_SUBJECT * len(subjects)
+    started = time.perf_counter()
     rounds: list[list[float]] = []
-    while len(rounds) < MIN_REPEATS or (len(rounds) < MAX_REPEATS and time.perf_counter() < deadline):
+    while not _is_enough(len(rounds), (time.perf_counter() - started) / len(subjects)):
         rounds.append(one_round())
     return [
         Timing(float(middle), float(high - low), len(rounds), method)
         for low, middle, high in np.percentile(rounds, [25, 50, 75], axis=0).T
     ]
+
+
+def _is_enough(repeats: int, seconds_per_subject: float) -> bool:
+    if repeats >= MAX_REPEATS:
+        return True
+    if repeats >= MIN_REPEATS:
+        return seconds_per_subject >= SECONDS_PER_SUBJECT
+    return repeats >= MIN_SLOW_REPEATS and seconds_per_subject >= SLOW_SECONDS
 
 
 def program_subject(executable: Executable, arguments: Sequence[Array]) -> Subject:

@@ -1612,6 +1612,25 @@ var Stepper = class {
   }
 };
 
+// widgets/units.js
+var SIGNIFICANT_DIGITS = 3;
+var ROUNDING_ALLOWANCE = 1.0005;
+function duration(microseconds) {
+  return withUnit(microseconds, ["\xB5s", "ms", "s"]);
+}
+function byteSize(bytes) {
+  return withUnit(bytes, ["B", "kB", "MB", "GB"]);
+}
+function withUnit(value, units) {
+  let scaled = value;
+  let unit = 0;
+  while (scaled * ROUNDING_ALLOWANCE >= 1e3 && unit < units.length - 1) {
+    scaled /= 1e3;
+    unit += 1;
+  }
+  return `${Number(scaled.toPrecision(SIGNIFICANT_DIGITS))} ${units[unit]}`;
+}
+
 // widgets/charts.js
 var METHODS = {
   "wall clock": "",
@@ -1620,142 +1639,176 @@ var METHODS = {
   "graph + host": ", each replayed as a CUDA graph. The times include Python's",
   "launches + host": ". The times include Python's, because the GPU had to wait for it"
 };
-function scaled(value, units) {
-  const power = Math.min(Math.max(Math.floor(Math.log10(value * 1.0005) / 3), 0), units.length - 1);
-  return `${Number((value / 1e3 ** power).toPrecision(3))} ${units[power]}`;
+var KERNEL_COLUMNS = ["kernel", "schedule", "bytes", "GB/s", "time", "count", "in all"];
+var MEASURED_COLUMNS = 4;
+var WHISKER_ROOM = 1.1;
+function planChart(plans) {
+  const longest = Math.max(...plans.map((plan) => plan.time_us + plan.spread_us / 2));
+  const { device, cache, repeats, method } = plans[0];
+  const caption = `Measured on ${device}, ${cache} cache: the median of ${repeats} whole runs${METHODS[method]}.`;
+  const rows = plans.map((plan) => planRow(plan, longest));
+  return h("section.gk-chart", {}, h("h2", {}, headline(plans)), h("p", {}, caption), ...rows);
 }
-var duration = (us) => scaled(us, ["\xB5s", "ms", "s"]);
-var byteSize = (count) => scaled(count, ["B", "kB", "MB", "GB"]);
-var planClass = (plan, fromLast) => plan === "unfused" ? "baseline" : fromLast ? "planned" : "present";
+function headline(plans) {
+  const wrong = plans.findLast((row) => row.outcome === "wrong");
+  if (wrong) return `The ${wrong.plan} plan gives a wrong result`;
+  const [present, previous] = plans.toReversed();
+  const subject = `The ${present.plan} plan`;
+  if (!previous) return `${subject} takes ${duration(present.time_us)}`;
+  if (present.against_previous === "within noise") return `${subject} is within noise of ${previous.plan}`;
+  const factor = Math.max(present.time_us / previous.time_us, previous.time_us / present.time_us);
+  return `${subject} is ${factor.toFixed(2)}\xD7 ${present.against_previous} than ${previous.plan}`;
+}
+function planRow(row, longest) {
+  const launches = row.launches === 1 ? "1 launch" : `${row.launches} launches`;
+  return h(
+    `div.gk-plan.${row.role}`,
+    {},
+    h("div", {}, h("b", {}, row.plan), h("small", {}, `${launches} \xB7 ${byteSize(row.bytes)}`)),
+    h("div", {}, timeBar(row.time_us, row.spread_us, longest), checkNote(row)),
+    h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `\xB1 ${duration(row.spread_us / 2)}`))
+  );
+}
+function checkNote({ outcome, error, checked, problem }) {
+  if (outcome === "wrong") return h("small.gk-problem", {}, `\u2717 ${problem}`);
+  if (outcome === "undecided") return h("small", {}, problem);
+  return h("small", {}, `\u2713 error ${error ? error.toExponential(0) : 0} in ${checked}`);
+}
 function timeBar(time, spread, longest) {
-  const share = (us) => `${100 * us / longest}%`;
+  const percent = (microseconds) => `${100 * microseconds / longest}%`;
   return h(
     "div.gk-track",
     {},
-    h("div.gk-fill", { style: `width:${share(time)}` }),
-    h("div.gk-whisker", { style: `left:${share(time - spread / 2)};width:${share(spread)}` })
+    h("div.gk-fill", { style: `width:${percent(time)}` }),
+    h("div.gk-whisker", { style: `left:${percent(time - spread / 2)};width:${percent(spread)}` })
   );
-}
-function headline(plans) {
-  const [plan, other] = plans.toReversed();
-  if (plans.some((row) => !row.correct)) return "The results could not be shown to be right";
-  if (!other) return `The ${plan.plan} plan takes ${duration(plan.time_us)}`;
-  if (plan.against_previous === "within noise") return `The ${plan.plan} plan is within noise of ${other.plan}`;
-  const factor = Math.max(plan.time_us / other.time_us, other.time_us / plan.time_us);
-  return `The ${plan.plan} plan is ${factor.toFixed(2)}\xD7 ${plan.against_previous} than ${other.plan}`;
-}
-function planChart(plans) {
-  const longest = Math.max(...plans.map((row) => row.time_us + row.spread_us / 2));
-  const rows = plans.map((row, index) => {
-    const check = row.correct ? `\u2713 error ${row.error ? row.error.toExponential(0) : 0}` : `\u2717 ${row.problem}`;
-    return h(
-      `div.gk-plan.${planClass(row.plan, plans.length - 1 - index)}`,
-      {},
-      h(
-        "div",
-        {},
-        h("b", {}, row.plan),
-        h("small", {}, `${row.launches} launch${row.launches === 1 ? "" : "es"} \xB7 ${byteSize(row.bytes)}`)
-      ),
-      h(
-        "div",
-        {},
-        timeBar(row.time_us, row.spread_us, longest),
-        h(row.correct ? "small" : "small.gk-problem", {}, check)
-      ),
-      h("div", {}, h("b", {}, duration(row.time_us)), h("small", {}, `\xB1 ${duration(row.spread_us / 2)}`))
-    );
-  });
-  const method = `Measured on ${plans[0].device}, ${plans[0].cache} cache: the median of ${plans[0].repeats} whole runs${METHODS[plans[0].method]}.`;
-  return h("section.gk-chart", {}, h("h2", {}, headline(plans)), h("p", {}, method), ...rows);
 }
 function kernelTables(tables, select) {
-  const longest = Math.max(...tables.map(({ rows }) => (rows[0]?.total_us ?? 0) * 1.1));
-  return tables.map(({ plan, rows }, index) => {
-    const head = h(
-      "tr",
+  const longest = WHISKER_ROOM * Math.max(...tables.map(({ rows }) => rows[0]?.total_us ?? 0));
+  return tables.map((table) => {
+    const headings = KERNEL_COLUMNS.map((name) => h("th", {}, name));
+    const rows = table.rows.map((row) => kernelRow(row, longest, select));
+    return h(
+      `table.gk-table.${table.role}`,
       {},
-      ...["kernel", "schedule", "bytes", "GB/s", "time", "count", "in all"].map((name) => h("th", {}, name))
+      h("caption", {}, kernelCaption(table)),
+      h("thead", {}, h("tr", {}, ...headings)),
+      h("tbody", {}, ...rows)
     );
-    const body = rows.map((row) => {
-      const bar = () => timeBar(row.total_us, row.spread_us * row.count, longest);
-      const measured = row.problem ? [h("td.gk-problem", { colSpan: 4 }, row.problem)] : [row.gb_per_s.toFixed(1), duration(row.time_us), `\xD7 ${row.count}`, bar()].map((cell) => h("td", {}, cell));
-      const known = [row.name, row.schedule, byteSize(row.bytes)].map((cell) => h("td", {}, cell));
-      return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...known, ...measured);
-    });
-    const copy = rows.length ? `, which copies at ${rows[0].copy_gb_per_s.toFixed(0)} GB/s` : "";
-    const caption = h(
-      "caption",
-      {},
-      `Kernels of the ${plan} plan, each timed alone on ${rows[0]?.device ?? "nothing"}${copy}`
-    );
-    return h(`table.gk-table.${planClass(plan, index)}`, {}, caption, h("thead", {}, head), h("tbody", {}, ...body));
   });
 }
-function roofline(tables) {
-  const points = tables.flatMap(
-    ({ plan, rows }, index) => rows.filter((row) => row.time_us && row.work && row.bytes).map((row) => ({
-      row,
-      css: planClass(plan, index),
-      x: Math.log10(row.work / row.bytes),
-      y: Math.log10(row.work / row.time_us / 1e3)
-    }))
-  );
-  if (!points.length) return null;
-  const [copy, peak] = [Math.log10(points[0].row.copy_gb_per_s), Math.log10(points[0].row.peak_gop_per_s)];
-  function axis(values, from, to) {
-    const [low, high] = [Math.floor(Math.min(...values) - 0.1), Math.ceil(Math.max(...values) + 0.1)];
-    const ticks = Array.from({ length: high - low + 1 }, (_, step) => low + step);
-    return {
-      low,
-      high,
-      ticks,
-      at: (value) => from + (value - low) / (high - low) * (to - from)
-    };
+function kernelCaption({ plan, rows }) {
+  if (rows.length === 0) return `The ${plan} plan has no kernels`;
+  const { device, copy_gb_per_s: bandwidth } = rows[0];
+  return `Kernels of the ${plan} plan, each timed alone on ${device}, which copies at ${bandwidth.toFixed(0)} GB/s`;
+}
+function kernelRow(row, longest, select) {
+  const cell = (content) => h("td", {}, content);
+  const cells = [cell(row.name), cell(row.schedule), cell(byteSize(row.bytes))];
+  if (row.problem) {
+    cells.push(h("td.gk-problem", { colSpan: MEASURED_COLUMNS }, row.problem));
+  } else {
+    const bar = timeBar(row.total_us, row.spread_us * row.count, longest);
+    cells.push(cell(row.gb_per_s.toFixed(1)), cell(duration(row.time_us)), cell(`\xD7 ${row.count}`), cell(bar));
   }
-  const x = axis([peak - copy, ...points.map((point) => point.x)], 44, 330);
-  const y = axis([peak, x.low + copy, ...points.map((point) => point.y)], 176, 22);
-  const tick = (power) => Math.abs(power) > 3 ? `1e${power}` : String(Number((10 ** power).toPrecision(1)));
-  const shapes = {
-    baseline: "M-3,-3h6v6h-6z",
-    planned: "M0,-5l4.5,8h-9z",
-    present: "M-4.5,0a4.5,4.5 0 1,0 9,0a4.5,4.5 0 1,0 -9,0"
-  };
-  const roof = `M${x.at(x.low)},${y.at(x.low + copy)}L${x.at(peak - copy)},${y.at(peak)}H${x.at(x.high)}`;
-  return svg(
-    "svg",
-    { class: "gk-roofline", viewBox: "0 0 345 212", role: "img", "aria-label": "Roofline" },
-    ...x.ticks.flatMap((t) => [
-      svg("path", { class: "grid", d: `M${x.at(t)},22V176` }),
-      svg("text", { x: x.at(t), y: 190 }, tick(t))
-    ]),
-    ...y.ticks.flatMap((t) => [
-      svg("path", { class: "grid", d: `M44,${y.at(t)}H330` }),
-      svg("text", { class: "end", x: 39, y: y.at(t) + 4 }, tick(t))
-    ]),
-    svg("text", { x: 187, y: 206 }, "operations per byte"),
-    svg("text", { class: "start", x: 4, y: 11 }, "Roofline: billion operations per second"),
-    svg("path", { class: "roof", d: roof }),
-    ...points.toReversed().map(
-      (point) => svg(
-        "path",
-        {
-          class: `point ${point.css}`,
-          d: shapes[point.css],
-          transform: `translate(${x.at(point.x)},${y.at(point.y)})`
-        },
-        svg("title", {}, point.row.name)
-      )
-    ),
-    ...tables.flatMap(({ plan }, index) => [
-      svg("path", {
-        class: `point ${planClass(plan, index)}`,
-        d: shapes[planClass(plan, index)],
-        transform: `translate(56,${33 + 14 * index})`
-      }),
-      svg("text", { class: "start", x: 65, y: 37 + 14 * index }, plan)
-    ])
-  );
+  return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...cells);
+}
+
+// widgets/roofline.js
+var WIDTH = 345;
+var HEIGHT = 212;
+var PLOT = { left: 44, right: 330, top: 22, bottom: 176 };
+var X_TICK_BASELINE = 190;
+var X_TITLE_BASELINE = 206;
+var Y_TICK_RIGHT = 39;
+var LEGEND = { markerX: 56, textX: 65, top: 33, rowHeight: 14 };
+var HALF_TEXT_HEIGHT = 4;
+var AXIS_MARGIN = 0.1;
+var MAX_PLAIN_EXPONENT = 3;
+var NANOSECONDS_PER_MICROSECOND = 1e3;
+var SQUARE = "M-3,-3h6v6h-6z";
+var TRIANGLE = "M0,-5l4.5,8h-9z";
+var CIRCLE = "M-4.5,0a4.5,4.5 0 1,0 9,0a4.5,4.5 0 1,0 -9,0";
+var MARKERS = { baseline: SQUARE, planned: TRIANGLE, present: CIRCLE };
+var LogAxis = class {
+  /**
+   * @param {number[]} exponents
+   * @param {number} startPixel
+   * @param {number} endPixel
+   */
+  constructor(exponents, startPixel, endPixel) {
+    this.low = Math.floor(Math.min(...exponents) - AXIS_MARGIN);
+    this.high = Math.ceil(Math.max(...exponents) + AXIS_MARGIN);
+    this.startPixel = startPixel;
+    this.pixelsPerDecade = (endPixel - startPixel) / (this.high - this.low);
+  }
+  /** @param {number} exponent */
+  pixel(exponent) {
+    return this.startPixel + (exponent - this.low) * this.pixelsPerDecade;
+  }
+  ticks() {
+    const ticks = [];
+    for (let exponent = this.low; exponent <= this.high; exponent += 1) {
+      const scientific = `1e${exponent}`;
+      const label = Math.abs(exponent) > MAX_PLAIN_EXPONENT ? scientific : String(Number(scientific));
+      ticks.push({ pixel: this.pixel(exponent), label });
+    }
+    return ticks;
+  }
+};
+function roofline(tables) {
+  const points = kernelPoints(tables);
+  if (points.length === 0) return null;
+  const bandwidth = Math.log10(points[0].row.copy_gb_per_s);
+  const peak = Math.log10(points[0].row.peak_gop_per_s);
+  const ridge = peak - bandwidth;
+  const x = new LogAxis([ridge, ...points.map((point) => point.intensity)], PLOT.left, PLOT.right);
+  const roofStart = x.low + bandwidth;
+  const y = new LogAxis([peak, roofStart, ...points.map((point) => point.rate)], PLOT.bottom, PLOT.top);
+  const plot = svg("svg", { class: "gk-roofline", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img" });
+  plot.setAttribute("aria-label", "Roofline");
+  const roof = `M${PLOT.left},${y.pixel(roofStart)}L${x.pixel(ridge)},${y.pixel(peak)}H${PLOT.right}`;
+  plot.append(...axisElements(x, y), svg("path", { class: "roof", d: roof }));
+  for (const { row, role, intensity, rate } of points.toReversed()) {
+    const point = marker(role, x.pixel(intensity), y.pixel(rate));
+    point.append(svg("title", {}, row.name));
+    plot.append(point);
+  }
+  for (const [index, { plan, role }] of tables.entries()) {
+    const middle = LEGEND.top + LEGEND.rowHeight * index;
+    const name = svg("text", { class: "start", x: LEGEND.textX, y: middle + HALF_TEXT_HEIGHT }, plan);
+    plot.append(marker(role, LEGEND.markerX, middle), name);
+  }
+  return plot;
+}
+function kernelPoints(tables) {
+  const points = [];
+  for (const { role, rows } of tables) {
+    for (const row of rows) {
+      if (!row.time_us || !row.work || !row.bytes) continue;
+      const intensity = Math.log10(row.work / row.bytes);
+      const rate = Math.log10(row.work / row.time_us / NANOSECONDS_PER_MICROSECOND);
+      points.push({ row, role, intensity, rate });
+    }
+  }
+  return points;
+}
+function axisElements(x, y) {
+  const elements = [];
+  for (const { pixel, label } of x.ticks()) {
+    elements.push(svg("path", { class: "grid", d: `M${pixel},${PLOT.top}V${PLOT.bottom}` }));
+    elements.push(svg("text", { x: pixel, y: X_TICK_BASELINE }, label));
+  }
+  for (const { pixel, label } of y.ticks()) {
+    elements.push(svg("path", { class: "grid", d: `M${PLOT.left},${pixel}H${PLOT.right}` }));
+    elements.push(svg("text", { class: "end", x: Y_TICK_RIGHT, y: pixel + HALF_TEXT_HEIGHT }, label));
+  }
+  elements.push(svg("text", { x: (PLOT.left + PLOT.right) / 2, y: X_TITLE_BASELINE }, "operations per byte"));
+  elements.push(svg("text", { class: "start", x: 4, y: PLOT.top / 2 }, "Roofline: billion operations per second"));
+  return elements;
+}
+function marker(role, x, y) {
+  return svg("path", { class: `point ${role}`, d: MARKERS[role], transform: `translate(${x},${y})` });
 }
 
 // widgets/support.js
@@ -1782,75 +1835,92 @@ function describeAbilities(support) {
 }
 
 // widgets/timing.js
+var MODES = { "": "Chart", graph: "On the graph", support: "Support report" };
 var TimingPanel = class extends Panel {
   #status = h("span.gk-status", { ariaLive: "polite" });
   #results = h("div.gk-results");
-  #start = button("Check and time", () => this.app.act("time", this.device.value, this.cache.value), { primary: true });
-  #cancel = button("Cancel", () => this.app.act("cancel"));
-  #drawn = "";
-  /** @param {import("./app.js").App} app */
+  #start;
+  #cancel;
+  #drawnKey = "";
+  /** @param {App} app */
   constructor(app) {
     super(app);
-    const { devices } = app.overview;
     this.canvases = [new Canvas(app)];
-    this.device = dropdown("Device", devices, devices[0], () => {
-    });
-    this.cache = dropdown("Cache", ["cold", "warm"], "cold", () => {
-    });
-    const settings = [h("label.gk-switch", {}, "device", this.device), h("label.gk-switch", {}, "cache", this.cache)];
+    const { devices } = app.overview;
+    const device = dropdown("Device", devices, devices[0]);
+    const cache = dropdown("Cache", ["cold", "warm"], "cold");
+    this.#start = button("Check and time", () => app.act("time", device.value, cache.value), { primary: true });
+    this.#cancel = button("Cancel", () => app.act("cancel"));
+    const settings = [labelled("device", device), labelled("cache", cache)];
     const controls = h("div.gk-controls", {}, this.#start, ...settings, this.#status, this.#cancel);
-    fill(
-      this.tools,
-      segmentedControl({ "": "Chart", graph: "On the graph", support: "Support report" }, (mode) => this.setMode(mode))
-    );
+    this.tools.append(segmentedControl(MODES, (mode) => this.setMode(mode)));
     fill(this.element, app.isLive && controls, this.#results, this.canvases[0].element);
   }
   async update() {
-    const { progress, error, plans = [], kernels = [], painted = [] } = this.app.model.get("_timings");
-    [this.#start.disabled, this.#cancel.hidden] = [Boolean(progress), !progress];
-    fill(this.#status, progress || error);
+    const { app, mode } = this;
+    const timings = app.model.get("_timings");
+    const { progress, error, plans = [], kernels = [], painted = [] } = timings;
+    const isRunning = Boolean(progress);
+    this.#start.disabled = isRunning;
+    this.#cancel.hidden = !isRunning;
+    this.#status.textContent = progress || error || "";
     this.#status.classList.toggle("gk-problem", Boolean(error));
-    [this.#results.hidden, this.canvases[0].element.hidden] = [this.mode === "graph", this.mode !== "graph"];
-    const drawn = JSON.stringify([
-      this.mode,
-      this.app.overview.revision,
-      this.app.around,
-      plans[0],
-      kernels.length,
-      !progress
-    ]);
-    if (drawn === this.#drawn) return;
-    this.#drawn = drawn;
-    if (this.mode === "graph") await this.#paint(painted);
-    else if (this.mode === "support") fill(this.#results, supportTable((await this.app.client.get("support")).rows));
-    else if (plans.length || kernels.length) {
-      const top = h("div.gk-overall", {}, plans.length > 0 && planChart(plans), roofline(kernels));
-      fill(this.#results, top, ...kernelTables(kernels, (ops) => this.app.select(ops)));
+    this.#results.hidden = mode === "graph";
+    this.canvases[0].element.hidden = mode !== "graph";
+    const key = JSON.stringify([mode, app.overview.revision, app.around, plans[0], kernels.length, isRunning]);
+    if (key === this.#drawnKey) return;
+    this.#drawnKey = key;
+    if (mode === "graph") {
+      await this.#paintTimes(painted);
+    } else if (mode === "support") {
+      const report = await app.client.get("support");
+      fill(this.#results, supportTable(report.rows));
     } else {
-      const hint = this.app.isLive ? "Check this plan's results, and time it against the planner's and the unfused one." : "No times were measured.";
-      fill(this.#results, !progress && h("p.gk-empty", {}, hint));
+      this.#showCharts(timings);
     }
   }
-  /** @param {import("./types.js").Row[]} kernels */
-  async #paint(kernels) {
+  /** @param {Timings} timings */
+  #showCharts({ progress, plans = [], untimed = [], kernels = [] }) {
+    if (plans.length > 0 || kernels.length > 0) {
+      const overall = h("div.gk-overall", {}, plans.length > 0 && planChart(plans), roofline(kernels));
+      const notes = untimed.map((note) => h("p.gk-problem", {}, note));
+      fill(this.#results, ...notes, overall, ...kernelTables(kernels, (ops) => this.app.select(ops)));
+    } else if (progress) {
+      fill(this.#results);
+    } else if (this.app.isLive) {
+      const hint = "Check this plan's results, and time it against the planner's and the unfused one.";
+      fill(this.#results, h("p.gk-empty", {}, hint));
+    } else {
+      fill(this.#results, h("p.gk-empty", {}, "No times were measured."));
+    }
+  }
+  /**
+   * Label each area with its time, and colour it by how near that is to the longest.
+   * @param {Row[]} kernels
+   */
+  async #paintTimes(kernels) {
     const [canvas] = this.canvases;
     const { around, client, overview } = this.app;
-    canvas.show((await client.get("view", "split", 0, around ? { around } : {})).pictures[0]);
-    const areas = overview.plan.areas.map((ops) => ({ ops, copies: [], time: 0 }));
-    const groups = areasByOp(areas);
-    for (const { ops, time_us } of kernels) {
-      const area = (
-        /** @type {any} */
-        groups.get(ops.findLast((op) => groups.has(op)))
-      );
-      if (area) area.time += time_us ?? 0;
+    const view = await client.get("view", "split", 0, around ? { around } : {});
+    canvas.show(view.pictures[0]);
+    const areaOf = areasByOp(overview.plan.areas.map((ops) => ({ ops, copies: [] })));
+    const times = /* @__PURE__ */ new Map();
+    let longest = 0;
+    for (const kernel of kernels) {
+      const lastPlannedOp = kernel.ops.findLast((op) => areaOf.has(op));
+      const area = areaOf.get(lastPlannedOp);
+      if (!area || !kernel.time_us) continue;
+      const time = (times.get(area) ?? 0) + kernel.time_us;
+      times.set(area, time);
+      longest = Math.max(longest, time);
     }
-    const most = areas.reduce((longest, area) => Math.max(longest, area.time), 0);
-    paintAreas(canvas, groups, ({ time }) => ({
-      colour: `color-mix(in srgb, var(--gk-removed) ${time && 100 * time / most}%, var(--gk-faint))`,
-      label: time ? duration(time) : ""
-    }));
-    fill(canvas.title, most ? "Each area's kernel, timed alone" : "Not timed yet");
+    paintAreas(canvas, areaOf, (area) => {
+      const time = times.get(area);
+      if (time === void 0) return { colour: "var(--gk-faint)", label: "" };
+      const colour = `color-mix(in srgb, var(--gk-removed) ${100 * time / longest}%, var(--gk-faint))`;
+      return { colour, label: duration(time) };
+    });
+    canvas.title.textContent = times.size > 0 ? "Each area's kernel, timed alone" : "Not timed yet";
   }
 };
 
