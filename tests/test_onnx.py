@@ -378,4 +378,4 @@ sys.modules["onnx"] = None
 gkviz.load("model.onnx")
 """
     errors = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True).stderr
-    assert 'InputError: model.onnx: reading ONNX needs the onnx package (pip install onnx)' in errors
+    assert "InputError: model.onnx: reading ONNX needs the onnx package (pip install onnx)" in errors
