@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import gkviz
-from gkviz.frontends.onnx.reader import CLAIMED
+from gkviz.frontends.onnx.dispatch import CLAIMED
 from gkviz.ir.types import FLOATS
 from tests.onnx_support import assert_matches_onnx_runtime, model, node, read, run_in_onnx_runtime, value
 from tests.support import ROOT, assert_close

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gkviz.frontends.onnx.functions import unpacked
-from gkviz.frontends.onnx.operators import Refused, supported
 from gkviz.frontends.onnx.operators.terms import sliced, stacked
+from gkviz.frontends.onnx.refusals import Refused, supported
 from gkviz.frontends.onnx.site import Site, term_of
 from gkviz.ir import FUNCTION, UNKNOWN, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import set_results
@@ -27,7 +27,7 @@ def _if(site: Site) -> list[Node]:
     if isinstance(condition.value, np.ndarray):
         return reader.read_graph(branches[not condition.value.item()], {})
     functions = [editor.function(name).id for name in ("then", "else")]
-    results = [reader.inside(one, True).read_graph(branch, {}) for one, branch in zip(functions, branches, strict=True)]
+    results = [reader.in_branch(one).read_graph(branch, {}) for one, branch in zip(functions, branches, strict=True)]
     for function, nodes in zip(functions, results, strict=True):
         set_results(editor, function, nodes)
     types = [_either(one.type, other.type) for one, other in zip(*results, strict=True)]
@@ -132,7 +132,7 @@ def _read_body(site: Site, graph: int, arguments: Sequence[Node]) -> list[Node]:
     body = site.attributes["body"]
     require(len(body.input) == len(arguments), f"its body takes {len(body.input)} inputs, not {len(arguments)}")
     inputs = {value.name: argument for value, argument in zip(body.input, arguments, strict=True)}
-    return site.reader.inside(graph).read_graph(body, inputs)
+    return site.reader.in_loop(graph).read_graph(body, inputs)
 
 
 def _stack(site: Site, items: Sequence[Node], axis: int) -> Node:

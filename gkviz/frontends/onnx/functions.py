@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, FunctionProto, TypeProto
 
-from gkviz.frontends.onnx.operators import supported
+from gkviz.frontends.onnx.reader import FunctionBody
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.frontends.onnx.site import Site
 from gkviz.frontends.onnx.types import write_type
 from gkviz.ir import Kind, Node, TupleType
 from gkviz.ir.calls import getitem, set_results
 from gkviz.ops.table import require
-
-
-class Body(NamedTuple):
-    graph: int
-    results: list[Node]  # the graph returns those that are not constants
 
 
 def call(site: Site, function: FunctionProto, defaults: Iterable[AttributeProto]) -> list[Node]:
@@ -64,7 +60,7 @@ def unpacked(site: Site, node: Node, count: int) -> list[Node]:
     return [node] if count == 1 else [getitem(site.editor, node, index) for index in range(count)]
 
 
-def _read_body(site: Site, function: FunctionProto, attributes: dict[str, AttributeProto]) -> Body:
+def _read_body(site: Site, function: FunctionProto, attributes: dict[str, AttributeProto]) -> FunctionBody:
     editor, builder = site.editor, site.reader.builder
     graph = editor.function(str(function.name)).id
     inputs: dict[str, Node | None] = dict.fromkeys(function.input)
@@ -77,7 +73,7 @@ def _read_body(site: Site, function: FunctionProto, attributes: dict[str, Attrib
     reader = site.reader.in_function(graph, function.opset_import, attributes)
     results = reader.read(function.node, inputs, outputs, function.value_info)
     set_results(editor, graph, _computed(results))
-    return Body(graph, results)
+    return FunctionBody(graph, results)
 
 
 def _computed(nodes: Sequence[Node | None]) -> list[Node]:

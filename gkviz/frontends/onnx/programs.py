@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from gkviz.frontends.onnx.builder import Builder
+from gkviz.frontends.onnx.dispatch import read_node
 from gkviz.frontends.onnx.model import Model
-from gkviz.frontends.onnx.reader import Reader
+from gkviz.frontends.onnx.reader import Reader, opset_versions
 from gkviz.frontends.onnx.sizes import checked_sizes, sizes_of
 from gkviz.frontends.onnx.types import read_type
 from gkviz.ir import InputError, TensorType
@@ -55,7 +56,8 @@ def _build(model: Model, sizes: Mapping[str, int]) -> Program:
     values |= {name: builder.editor.constant(array) for name, array in model.weights.items() if name not in weights}
     values |= builder.add_weights(weights)
 
-    set_results(builder.editor, entry, Reader.of_model(model, builder, sizes).read_graph(graph, values))
+    reader = Reader(model, builder, sizes, read_node, graph=entry, opsets=opset_versions(model.proto.opset_import))
+    set_results(builder.editor, entry, reader.read_graph(graph, values))
     module, defaults = builder.finish()
     return Program(module, model.path.stem, defaults, functools.partial(_remake, model))
 

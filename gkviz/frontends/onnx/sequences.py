@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from gkviz.frontends.onnx.operators import Refused
 from gkviz.frontends.onnx.operators.shapes import parts
 from gkviz.frontends.onnx.operators.terms import constant, joined, sliced, stacked
+from gkviz.frontends.onnx.refusals import Refused
 from gkviz.frontends.onnx.site import Site, term_of
 from gkviz.ir import Node, TupleType
 from gkviz.ir.calls import getitem, make_tuple

@@ -4,28 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from onnx import NodeProto, OperatorSetIdProto, SparseTensorProto, TensorProto, defs, helper
+from onnx import NodeProto, SparseTensorProto, TensorProto, defs, helper
 
-from gkviz.frontends.onnx.operators import Refused, supported
 from gkviz.frontends.onnx.origins import origin
+from gkviz.frontends.onnx.reader import Reader, domain_of
+from gkviz.frontends.onnx.refusals import Refused, supported
 from gkviz.ir import Node, TensorType
 from gkviz.ir.types import ITEMSIZE, Array
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import require
 
-if TYPE_CHECKING:
-    from gkviz.frontends.onnx.reader import Reader
-
 T = TypeVar("T")
 
 FIRST_OPSET = 11
-
-
-def domain_of(proto: NodeProto | OperatorSetIdProto) -> str:
-    """The standard domain has two spellings. This gives the empty one."""
-    return "" if proto.domain == "ai.onnx" else proto.domain
 
 
 def term_of(node: Node) -> Term:
@@ -71,7 +64,7 @@ class Site:
             return value.decode(errors="replace")
         return tuple(map(self._plain, value)) if isinstance(value, list) else value
 
-    def check(self) -> None:
+    def check_schema(self) -> None:
         """Hold a standard operator to its schema, so that what reads it can trust its form."""
         proto, schema, first = self.proto, self.schema, _schema(self.proto, FIRST_OPSET)
         if schema is None:

@@ -12,7 +12,7 @@ from gkviz.frontends.onnx.operators import (  # noqa: F401
     shapes,
     windows,
 )
-from gkviz.frontends.onnx.operators.table import LOWERINGS, Refused, supported
+from gkviz.frontends.onnx.operators.table import LOWERINGS
 
 # These are read as the functions that their own schemas define them to be.
 FROM_SCHEMA = (
@@ -29,4 +29,4 @@ FROM_SCHEMA = (
     "SwiGLU",
 )
 
-__all__ = ["FROM_SCHEMA", "LOWERINGS", "Refused", "supported"]
+__all__ = ["FROM_SCHEMA", "LOWERINGS"]

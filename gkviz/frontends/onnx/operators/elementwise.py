@@ -4,8 +4,9 @@ import functools
 import math
 from typing import Any
 
-from gkviz.frontends.onnx.operators.table import Known, lowers, supported
+from gkviz.frontends.onnx.operators.table import Known, lowers
 from gkviz.frontends.onnx.operators.terms import clipped, constant, dtype_of
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import FLOATS, widened
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.table import require

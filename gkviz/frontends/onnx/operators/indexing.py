@@ -1,7 +1,8 @@
 """Operators that pick or place elements by index."""
 
-from gkviz.frontends.onnx.operators.table import Known, lowers, supported
+from gkviz.frontends.onnx.operators.table import Known, lowers
 from gkviz.frontends.onnx.operators.terms import joined, sliced
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.fills import positions
 from gkviz.ops.table import require

@@ -4,8 +4,9 @@ import functools
 import operator
 from collections.abc import Sequence
 
-from gkviz.frontends.onnx.operators.table import lowers, supported
+from gkviz.frontends.onnx.operators.table import lowers
 from gkviz.frontends.onnx.operators.terms import first_result, on_axis, padded, sliced
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import widened
 from gkviz.ops.expansion import Term, where
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gkviz.frontends.onnx.operators.table import Known, lowers, supported
+from gkviz.frontends.onnx.operators.table import Known, lowers
 from gkviz.frontends.onnx.operators.terms import sliced, stacked
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import integers, require
 

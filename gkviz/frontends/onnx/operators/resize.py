@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.onnx.operators.table import Known, lowers, supported
+from gkviz.frontends.onnx.operators.table import Known, lowers
 from gkviz.frontends.onnx.operators.terms import axes_of, constant, counting, on_axis, taken
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import FLOATS, Array
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import integers, require

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.onnx.operators.table import Known, lowers, supported
+from gkviz.frontends.onnx.operators.table import Known, lowers
 from gkviz.frontends.onnx.operators.terms import axes_of, constant, counting, dtype_of, joined, padded, sliced, taken
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import ITEMSIZE, Array, widened
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.fills import diagonals

@@ -10,27 +10,17 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
+from gkviz.frontends.onnx.refusals import supported
+from gkviz.frontends.onnx.site import Site
 from gkviz.ir.types import FLOATS, widened
 from gkviz.ops.expansion import Term
-
-if TYPE_CHECKING:
-    from gkviz.frontends.onnx.site import Site
 
 Formula = TypeVar("Formula", bound=Callable[..., Term | Sequence[Term]])
 
 # An input that is a setting: the formula gets its value, which must not depend on the model's inputs.
 Known: TypeAlias = Annotated[Any, "known"]
-
-
-class Refused(Exception):
-    """A valid node that gkviz cannot run. The message completes "cannot run Resize_1: ..."."""
-
-
-def supported(holds: object, what: str) -> None:
-    if not holds:
-        raise Refused(f"{what} is not supported")
 
 
 class Lowering:

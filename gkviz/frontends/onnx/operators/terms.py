@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.frontends.onnx.operators.table import supported
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.frontends.onnx.types import read_dtype
 from gkviz.ir import TensorType
 from gkviz.ir.types import ITEMSIZE, Array

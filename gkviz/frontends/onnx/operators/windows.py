@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gkviz.frontends.onnx.operators.reductions import reduced
-from gkviz.frontends.onnx.operators.table import lowers, supported
+from gkviz.frontends.onnx.operators.table import lowers
 from gkviz.frontends.onnx.operators.terms import constant, counting, on_axis, padded, sliced, stacked
+from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import FLOATS, Shape
 from gkviz.ops.expansion import Term
 from gkviz.ops.table import require
