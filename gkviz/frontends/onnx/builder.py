@@ -22,6 +22,8 @@ MAX_FOLDED = 4096  # elements; a larger tensor is computed while reading only if
 
 
 class Builder:
+    """Adds ops to the program, and folds those whose operands are small constants."""
+
     def __init__(self, name: str) -> None:
         self.editor = Editor()
         self.editor.entry = self.editor.function(name).id
@@ -30,7 +32,8 @@ class Builder:
         self._weights: dict[int, Array] = {}
 
     def add_weights(self, weights: Mapping[str, Array]) -> dict[str, Node]:
-        types = ((name, TensorType.of(array)) for name, array in weights.items())
+        """Make each weight an input of the program, with the array as its default. Return the inputs by name."""
+        types = [(name, TensorType.of(array)) for name, array in weights.items()]
         params = self.editor.parameters(self.editor.entry, types)
         self._weights |= {param.id: weights[param.name] for param in params}
         return {param.name: param for param in params}
@@ -60,47 +63,76 @@ class Builder:
         return getitem(self.editor, node, 0) if isinstance(node.type, TupleType) else node  # see `first_result`
 
     def value(self, node: Node) -> Array | None:
-        """What a node computes, if that depends on constants and weights alone. Those weights become constants."""
+        """What a node computes, or None if that depends on more than constants and weights.
 
-        def sources(node_id: int) -> Sequence[int]:
-            if node_id in self.known:
-                return ()
-            return [self.arguments[node_id]] if node_id in self.arguments else self.editor[node_id].inputs
-
-        def is_known(one: Node) -> bool:
-            given = one.id in self._weights or one.id in self.arguments or isinstance(one.value, np.ndarray)
-            return given or one.op in OPS or one.op == "TupleGetItem"
-
-        needed = [self.editor[node_id] for node_id in sorted(reachable([node.id], sources))]
-        if not all(map(is_known, needed)):
+        The weights that a value was computed from become constants in `finish`, so that they cannot be changed later.
+        """
+        needed = [self.editor[node_id] for node_id in sorted(reachable([node.id], self._sources))]
+        if not all(self._can_compute(one) for one in needed):
             return None
         for one in needed:
             if one.id not in self.known:
-                self.known[one.id] = self._compute(one, [self.known[source] for source in sources(one.id)])
+                operands = [self.known[source] for source in self._sources(one.id)]
+                self.known[one.id] = self._compute(one, operands)
         return self.known[node.id]
 
+    def _sources(self, node_id: int) -> Sequence[int]:
+        """The nodes whose values are still needed to compute this one."""
+        if node_id in self.known:
+            return ()
+        if node_id in self.arguments:
+            return [self.arguments[node_id]]
+        return self.editor[node_id].inputs
+
+    def _can_compute(self, node: Node) -> bool:
+        """Whether a node's value is known once those of its sources are."""
+        is_given = node.id in self._weights or node.id in self.arguments or isinstance(node.value, np.ndarray)
+        return is_given or node.op in OPS or node.op == "TupleGetItem"
+
     def _compute(self, node: Node, operands: Sequence[Any]) -> Any:
+        if node.id in self.arguments:
+            return operands[0]
         if node.kind is not Kind.APPLY:
-            return operands[0] if operands else self._weights.get(node.id, node.value)
-        return _evaluate(node, operands) if node.op in OPS else operands[0][operands[1]]
+            return self._weights.get(node.id, node.value)
+        if node.op == "TupleGetItem":
+            items, index = operands
+            return items[index]
+        return _evaluate(node, operands)
 
     def finish(self) -> tuple[Module, dict[str, Array]]:
-        """The program, and its inputs' defaults. Ops are named only now, so that those folded away leave no gaps."""
+        """The program, and the defaults of its inputs."""
+        self._freeze_known_weights()
+        self._drop_unused_weights()
+        self._name_ops()
+        inputs = self.editor.params(self.editor.entry)
+        defaults = {param.name: self._weights[param.id] for param in inputs if param.id in self._weights}
+        return self.editor.snapshot(), defaults
+
+    def _freeze_known_weights(self) -> None:
+        """Replace each weight that a setting was computed from by a constant."""
         editor = self.editor
-        editor.replace({param: editor.constant(self.known[param]).id for param in self._weights if param in self.known})
+        frozen = [param for param in self._weights if param in self.known]
+        editor.replace({param: editor.constant(self.known[param]).id for param in frozen})
         editor.remove_unreachable()
+
+    def _drop_unused_weights(self) -> None:
+        editor = self.editor
         entry = editor[editor.entry].value
         # The entry itself is one user of each of its parameters.
-        params = tuple(param for param in entry.params if param not in self._weights or editor.user_count(param) > 1)
+        unused = {param for param in self._weights if editor.user_count(param) <= 1}
+        params = tuple(param for param in entry.params if param not in unused)
         editor.update(editor.entry, value=entry._replace(params=params))
         editor.remove_unreachable()
 
-        numbers: Counter[str] = Counter()
-        for node in [editor[node_id] for node_id in sorted(editor.nodes)]:
+    def _name_ops(self) -> None:
+        """Number the ops of each kind. This comes last, so that those that were folded away leave no gaps."""
+        counts: Counter[str] = Counter()
+        for node_id in sorted(self.editor.nodes):
+            node = self.editor[node_id]
             if node.kind in (Kind.APPLY, Kind.CALL):
-                numbers[stem := node.op or "call"] += 1
-                editor.update(node.id, name=f"{stem}_{numbers[stem]}")
-        return editor.snapshot(), {editor[p].name: self._weights[p] for p in params if p in self._weights}
+                stem = node.op or "call"
+                counts[stem] += 1
+                self.editor.update(node_id, name=f"{stem}_{counts[stem]}")
 
 
 def _evaluate(node: Node, operands: Sequence[Array]) -> Any:

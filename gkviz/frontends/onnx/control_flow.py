@@ -3,132 +3,183 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gkviz.frontends.onnx.functions import unpacked
 from gkviz.frontends.onnx.operators.terms import sliced, stacked
 from gkviz.frontends.onnx.refusals import Refused, supported
 from gkviz.frontends.onnx.site import Site, term_of
+from gkviz.frontends.onnx.types import UNKNOWN_SIZE
 from gkviz.ir import FUNCTION, UNKNOWN, Node, TensorType, TupleType, Type
 from gkviz.ir.calls import set_results
 from gkviz.ops.table import require
 
-ALWAYS_UNROLLED = 32  # turns; unrolled, a body may use the turn's number in a shape, and change its state's
-MAX_UNROLLED = 4096
+ALWAYS_UNROLLED = 32  # iterations; an unrolled body may use the iteration number in a shape, or reshape its state
+MAX_UNROLLED = 4096  # iterations of a Scan, or of a Loop with scan outputs, which are read only by unrolling
+
+
+class _ScanAxis(NamedTuple):
+    """The axis along which a Scan reads an input or stacks an output."""
+
+    axis: int
+    reverse: bool
 
 
 def _if(site: Site) -> list[Node]:
-    (condition,), reader, editor = filter(None, site.operands), site.reader, site.editor
-    branches = [site.attributes[name] for name in ("then_branch", "else_branch")]
+    """A Switch between two functions and a call of it, or just one branch if the condition is a constant."""
+    reader, editor = site.reader, site.editor
+    (condition,) = site.given_operands
+    then_branch, else_branch = site.attributes["then_branch"], site.attributes["else_branch"]
     count = len(site.proto.output)
-    require(all(len(branch.output) == count for branch in branches), f"its branches do not each give {count} outputs")
+    fits = len(then_branch.output) == count and len(else_branch.output) == count
+    require(fits, f"its branches do not each give {count} outputs")
     if isinstance(condition.value, np.ndarray):
-        return reader.read_graph(branches[not condition.value.item()], {})
-    functions = [editor.function(name).id for name in ("then", "else")]
-    results = [reader.in_branch(one).read_graph(branch, {}) for one, branch in zip(functions, branches, strict=True)]
-    for function, nodes in zip(functions, results, strict=True):
-        set_results(editor, function, nodes)
-    types = [_either(one.type, other.type) for one, other in zip(*results, strict=True)]
-    return unpacked(site, _switch(site, reader.graph, condition, functions, _packed(types)), count)
+        return reader.read_graph(then_branch if condition.value.item() else else_branch, {})
+
+    then_graph = editor.function("then").id
+    else_graph = editor.function("else").id
+    then_results = reader.in_branch(then_graph).read_graph(then_branch, {})
+    else_results = reader.in_branch(else_graph).read_graph(else_branch, {})
+    set_results(editor, then_graph, then_results)
+    set_results(editor, else_graph, else_results)
+    types = [_common_type(one.type, other.type) for one, other in zip(then_results, else_results, strict=True)]
+    call = _switch(site, reader.graph, condition, [then_graph, else_graph], _result_type(types))
+    return site.unpack(call, count)
 
 
-def _either(one: Type, other: Type) -> Type:
+def _common_type(one: Type, other: Type) -> Type:
+    """The type of a value that has either: float32[2, 3] and float32[2, 4] give float32[2, ?]."""
     if isinstance(one, TensorType) and isinstance(other, TensorType) and len(one.shape) == len(other.shape):
         require(one.dtype == other.dtype, f"one branch gives a {one}, and the other a {other}")
-        return TensorType((a if a == b else -1 for a, b in zip(one.shape, other.shape, strict=True)), one.dtype)
+        shape = [a if a == b else UNKNOWN_SIZE for a, b in zip(one.shape, other.shape, strict=True)]
+        return TensorType(shape, one.dtype)
     return one if one == other else UNKNOWN
 
 
-def _packed(types: Sequence[Type]) -> Type:
+def _result_type(types: Sequence[Type]) -> Type:
+    """The type of a function that returns values of these types."""
     return types[0] if len(types) == 1 else TupleType(tuple(types))
 
 
 def _switch(site: Site, graph: int, condition: Node, functions: Sequence[int], type_: Type) -> Node:
+    """Add to `graph` a call of the first of two functions if `condition` holds, and else of the second."""
     chosen = site.editor.apply(graph, "Switch", [condition.id, *functions], FUNCTION, **site.fields)
     return site.editor.call(graph, [chosen.id], type_, **site.fields)
 
 
 def _loop(site: Site) -> list[Node]:
-    editor, body = site.editor, site.attributes["body"]
-    limit, given, *_ = [*site.operands, None, None]
-    go, state = given or editor.constant(np.array(True)), list(filter(None, site.operands[2:]))
-    collects = len(body.output) > 1 + len(state)
+    """Unroll a loop while its trip count and its condition are known, and leave the rest to `_while`.
 
-    def known(node: Node | None) -> Any:
-        value = node and (site.reader.builder.value(node) if collects else node.value)
+    The body maps (iteration number, condition, *state) to (condition, *state, *scan outputs).
+    """
+    editor, body = site.editor, site.attributes["body"]
+    limit = site.operand(0)
+    has_condition = site.operand(1) is not None  # without one, the condition that the body gives is ignored
+    condition = site.operand(1) or editor.constant(np.array(True))
+    state = [operand for operand in site.operands[2:] if operand is not None]
+    has_scan_outputs = len(body.output) > 1 + len(state)
+
+    def known(node: Node) -> Any:
+        """A scalar's value, or None. Only a loop that has to be unrolled may turn weights into constants for it."""
+        value = site.reader.builder.value(node) if has_scan_outputs else node.value
         return None if value is None else value.item()
 
-    turns = known(limit)
-    rows: list[list[Node]] = []  # what each unrolled turn adds to the scan outputs
-    if turns is not None and turns <= (MAX_UNROLLED if collects else ALWAYS_UNROLLED):
-        while len(rows) < turns and known(go):
-            again, *results = _read_body(site, site.reader.graph, [editor.constant(np.array(len(rows))), go, *state])
-            go, state = again if given else go, results[: len(state)]
+    trip_count = None if limit is None else known(limit)
+    max_unrolled = MAX_UNROLLED if has_scan_outputs else ALWAYS_UNROLLED
+    rows: list[list[Node]] = []  # the scan outputs of each unrolled iteration
+    if trip_count is not None and trip_count <= max_unrolled:
+        while len(rows) < trip_count and known(condition):
+            number = editor.constant(np.array(len(rows)))
+            next_condition, *results = _read_body(site, site.reader.graph, [number, condition, *state])
+            if has_condition:
+                condition = next_condition
+            state = results[: len(state)]
             rows.append(results[len(state) :])
-        if len(rows) == turns or known(go) is not None:
-            supported(bool(rows) or not collects, "a loop that has scan outputs and takes no turn")
-            return state + [_stack(site, column, 0) for column in zip(*rows, strict=True)]
-    if collects:
+        has_ended = len(rows) == trip_count or known(condition) is not None
+        if has_ended:
+            supported(bool(rows) or not has_scan_outputs, "a loop that has scan outputs and takes no turn")
+            return state + [_stack(site, column, axis=0) for column in zip(*rows, strict=True)]
+    if has_scan_outputs:
         raise Refused(f"a loop with scan outputs must take a known number of turns, of {MAX_UNROLLED:,} at most")
-    return _while(site, limit, bool(given), [editor.constant(np.array(len(rows))), go, *state])
+    number = editor.constant(np.array(len(rows)))
+    return _while(site, [number, condition, *state], limit=limit, has_condition=has_condition)
 
 
-def _while(site: Site, limit: Node | None, tests: bool, start: Sequence[Node]) -> list[Node]:
-    """A header that chooses between a turn, which calls the header again, and the exit.
+def _while(site: Site, initial: Sequence[Node], *, limit: Node | None, has_condition: bool) -> list[Node]:
+    """A loop as three functions, and a call of the first with the `initial` values. It returns the final state.
 
-    Its state is the number of the turn, the condition, and the loop's own variables.
+    while(number, condition, *state) = turn() if number < limit and condition else leave()
+    turn() = while(number + 1, *body(number, condition, *state))
+    leave() = state
     """
-    editor, result = site.editor, _packed([node.type for node in start[2:]])
+    editor = site.editor
+    result_type = _result_type([node.type for node in initial[2:]])
     header = editor.function("while", {"is_while_header": 1}).id
-    names = (str(value.name) for value in site.attributes["body"].input)
-    number, go, *state = params = editor.parameters(header, zip(names, (node.type for node in start), strict=True))
-    turn, leave = editor.function("turn").id, editor.function("leave").id
+    names = [str(value.name) for value in site.attributes["body"].input]
+    params = editor.parameters(header, zip(names, [node.type for node in initial], strict=True))
+    number, condition, *state = params
+    turn = editor.function("turn").id
+    leave = editor.function("leave").id
 
-    again, *following = _read_body(site, turn, params)
-    for before, after in zip(state, following, strict=True):
+    body_condition, *next_state = _read_body(site, turn, params)
+    for before, after in zip(state, next_state, strict=True):
         change = f"whose state {before.name} changes from {before.type} to {after.type}"
         supported(before.type == after.type, f"a loop of over {ALWAYS_UNROLLED} turns, or an unknown number, {change}")
-    carried = site.emit([term_of(number) + 1, term_of(again if tests else go).reshape(go.tensor.shape)], turn)
-    editor.set_output(turn, editor.call(turn, [header, *(x.id for x in (*carried, *following))], result, **site.fields))
+    next_number = term_of(number) + 1
+    next_condition = term_of(body_condition if has_condition else condition).reshape(condition.tensor.shape)
+    arguments = site.emit([next_number, next_condition], graph=turn) + next_state
+    editor.set_output(turn, editor.call(turn, [header, *(node.id for node in arguments)], result_type, **site.fields))
     set_results(editor, leave, state)
 
-    holds = term_of(go)
-    if limit:
-        within = term_of(number).then("Less", term_of(limit))
-        holds = within.then("LogicalAnd", holds) if tests else within
-    editor.set_output(header, _switch(site, header, site.emit([holds], header)[0], [turn, leave], result))
-    call = editor.call(site.reader.graph, [header, *(node.id for node in start)], result, **site.fields)
-    return unpacked(site, call, len(state))
+    continues = term_of(condition)
+    if limit is not None:
+        within_limit = term_of(number) < term_of(limit)
+        continues = within_limit & continues if has_condition else within_limit
+    (test,) = site.emit([continues], graph=header)
+    editor.set_output(header, _switch(site, header, test, [turn, leave], result_type))
+
+    call = editor.call(site.reader.graph, [header, *(node.id for node in initial)], result_type, **site.fields)
+    return site.unpack(call, len(state))
 
 
 def _scan(site: Site) -> list[Node]:
-    operands, attributes = list(filter(None, site.operands)), site.attributes
-    count = attributes["num_scan_inputs"]
+    """Unroll a Scan. Its body maps (*state, *a slice of each scanned input) to (*state, *scan outputs)."""
+    operands = site.given_operands
+    count = site.attributes["num_scan_inputs"]
     require(0 < count <= len(operands), f"it cannot scan {count} of {len(operands)} inputs")
-    state, scanned = operands[:-count], [term_of(node) for node in operands[-count:]]
+    state = operands[:-count]
+    scanned = [term_of(node) for node in operands[-count:]]
+    inputs = list(zip(scanned, _scan_axes(site, "input", count), strict=True))
 
-    def layout(side: str, count: int) -> list[tuple[int, int]]:
-        """The axis of each scanned tensor, and whether it runs backwards."""
-        lists = (attributes.get(f"scan_{side}_{name}", [0] * count) for name in ("axes", "directions"))
-        return list(zip(*lists, strict=True))
+    lengths = {x.shape[x.axis(along.axis)] for x, along in inputs}
+    require(len(lengths) == 1, "its scanned inputs differ in length")
+    (length,) = lengths
+    supported(0 < length <= MAX_UNROLLED, f"a scan of {length:,} turns")
 
-    inputs = [(x, x.axis(axis), back) for x, (axis, back) in zip(scanned, layout("input", count), strict=True)]
-    turns, *others = {x.shape[axis] for x, axis, _ in inputs}
-    require(not others, "its scanned inputs differ in length")
-    supported(0 < turns <= MAX_UNROLLED, f"a scan of {turns:,} turns")
-    rows = []
-    for turn in range(turns):
-        items = site.emit([sliced(x, {axis: turns - 1 - turn if back else turn}) for x, axis, back in inputs])
-        results = _read_body(site, site.reader.graph, state + items)
+    rows = []  # the scan outputs of each iteration
+    for step in range(length):
+        slices = [sliced(x, {x.axis(along.axis): length - 1 - step if along.reverse else step}) for x, along in inputs]
+        results = _read_body(site, site.reader.graph, state + site.emit(slices))
         state = results[: len(state)]
         rows.append(results[len(state) :])
-    outputs = zip(zip(*rows, strict=True), layout("output", len(rows[0])), strict=True)
-    return state + [_stack(site, column[:: -1 if back else 1], axis) for column, (axis, back) in outputs]
+
+    columns = zip(*rows, strict=True)
+    outputs = []
+    for column, along in zip(columns, _scan_axes(site, "output", len(rows[0])), strict=True):
+        outputs.append(_stack(site, column[::-1] if along.reverse else column, along.axis))
+    return state + outputs
+
+
+def _scan_axes(site: Site, side: str, count: int) -> list[_ScanAxis]:
+    """How each of a Scan's `count` tensors is traversed, on the `side` "input" or "output"."""
+    axes = site.attributes.get(f"scan_{side}_axes", [0] * count)
+    directions = site.attributes.get(f"scan_{side}_directions", [0] * count)
+    return [_ScanAxis(axis, reverse=bool(direction)) for axis, direction in zip(axes, directions, strict=True)]
 
 
 def _read_body(site: Site, graph: int, arguments: Sequence[Node]) -> list[Node]:
+    """Add the ops of one iteration to `graph`, and return the body's outputs."""
     body = site.attributes["body"]
     require(len(body.input) == len(arguments), f"its body takes {len(body.input)} inputs, not {len(arguments)}")
     inputs = {value.name: argument for value, argument in zip(body.input, arguments, strict=True)}
@@ -136,7 +187,7 @@ def _read_body(site: Site, graph: int, arguments: Sequence[Node]) -> list[Node]:
 
 
 def _stack(site: Site, items: Sequence[Node], axis: int) -> Node:
-    return site.emit([stacked(list(map(term_of, items)), axis)])[0]
+    return site.emit([stacked([term_of(item) for item in items], axis)])[0]
 
 
 READERS: dict[str, Callable[[Site], list[Node]]] = {"If": _if, "Loop": _loop, "Scan": _scan}

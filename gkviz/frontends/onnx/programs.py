@@ -25,18 +25,20 @@ MAX_SHAPE_LENGTH = 16  # an integer vector up to this long is taken for a shape,
 
 
 def read(path: Path, sizes: Mapping[str, int]) -> Program:
-    with _naming(path):
+    with _errors_naming(path):
         model = Model(path)
         return _build(model, checked_sizes(model.inputs, sizes))
 
 
 def _remake(model: Model, types: Mapping[str, TensorType]) -> Program:
-    with _naming(model.path):
+    """The program for inputs of other types. The graph is read again, since shapes are folded while reading."""
+    with _errors_naming(model.path):
         return _build(model, sizes_of(model, types))
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _errors_naming(path: Path) -> Iterator[None]:
+    """Raise each fault of the model as an InputError that starts with its path."""
     try:
         yield
     except InputError as error:
@@ -51,9 +53,14 @@ def _build(model: Model, sizes: Mapping[str, int]) -> Program:
     types = {name: read_type(name, type_, sizes) for name, type_ in model.inputs.items()}
     values = {param.name: param for param in builder.editor.parameters(entry, types.items())}
 
+    # An initializer becomes an input with a default, unless it looks like a setting and the graph does not list it.
     listed = {value.name for value in graph.input}
-    weights = {name: array for name, array in model.weights.items() if name in listed or not _is_setting(array)}
-    values |= {name: builder.editor.constant(array) for name, array in model.weights.items() if name not in weights}
+    weights = {}
+    for name, array in model.weights.items():
+        if name not in listed and _is_setting(array):
+            values[name] = builder.editor.constant(array)
+        else:
+            weights[name] = array
     values |= builder.add_weights(weights)
 
     reader = Reader(model, builder, sizes, read_node, graph=entry, opsets=opset_versions(model.proto.opset_import))
@@ -63,4 +70,5 @@ def _build(model: Model, sizes: Mapping[str, int]) -> Program:
 
 
 def _is_setting(array: np.ndarray[Any, Any]) -> bool:
-    return array.ndim == 0 or (array.ndim == 1 and array.dtype.kind == "i" and array.size <= MAX_SHAPE_LENGTH)
+    is_shape = array.ndim == 1 and array.dtype.kind == "i" and array.size <= MAX_SHAPE_LENGTH
+    return array.ndim == 0 or is_shape

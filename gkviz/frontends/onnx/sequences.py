@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gkviz.frontends.onnx.operators.shapes import parts
-from gkviz.frontends.onnx.operators.terms import constant, joined, sliced, stacked
+from gkviz.frontends.onnx.operators.terms import concatenated, constant, sliced, stacked
 from gkviz.frontends.onnx.refusals import Refused
 from gkviz.frontends.onnx.site import Site, term_of
 from gkviz.ir import Node, TupleType
@@ -15,6 +15,7 @@ from gkviz.ops.table import axis_of, integers, require
 
 
 def _items(site: Site) -> list[Node]:
+    """The tensors of the sequence that is the node's first input."""
     sequence = site.operands[0]
     if sequence is None or not isinstance(sequence.type, TupleType):
         raise Refused(f"the length of its input {site.proto.input[0]} is not known before the model runs")
@@ -24,56 +25,63 @@ def _items(site: Site) -> list[Node]:
 
 
 def _sequence(site: Site, items: Sequence[Node | None]) -> list[Node]:
-    return [make_tuple(site.editor, site.reader.graph, list(filter(None, items)))]
+    given = [item for item in items if item is not None]
+    return [make_tuple(site.editor, site.reader.graph, given)]
 
 
-def _position(site: Site, operand: int, default: int, length: int) -> int:
-    (position,) = integers(site.known(operand)) or (default,)
-    require(-length <= position <= default, f"the position {position} is out of range for {length} items")
+def _position(site: Site, *, operand: int, length: int, last: int) -> int:
+    """The index that the input `operand` gives into `length` items, from 0 to `last`. Left out, it is `last`."""
+    (position,) = integers(site.known(operand)) or (last,)
+    require(-length <= position <= last, f"the position {position} is out of range for {length} items")
     return position + length if position < 0 else position
 
 
 def _at(site: Site) -> list[Node]:
     items = _items(site)
-    return [items[_position(site, 1, len(items) - 1, len(items))]]
+    return [items[_position(site, operand=1, length=len(items), last=len(items) - 1)]]
 
 
 def _erase(site: Site) -> list[Node]:
     items = _items(site)
-    del items[_position(site, 1, len(items) - 1, len(items))]
+    del items[_position(site, operand=1, length=len(items), last=len(items) - 1)]
     return _sequence(site, items)
 
 
 def _insert(site: Site) -> list[Node]:
     items = _items(site)
-    position = _position(site, 2, len(items), len(items))
+    position = _position(site, operand=2, length=len(items), last=len(items))
     return _sequence(site, [*items[:position], site.operands[1], *items[position:]])
 
 
 def _split(site: Site) -> list[Node]:
+    """The input `split` is the length of each part, or one length for all of them. Left out, that is 1."""
     x, split = site.term(0), site.known(1)
     assert x
     axis = axis_of(site.attributes.get("axis", 0), x.rank)
-    size = x.shape[axis]
-    if split is not None and split.ndim:
+    if split is not None and split.ndim > 0:
         return _sequence(site, site.emit(parts(x, integers(split), axis)))
+
+    size = x.shape[axis]
     step = 1 if split is None else int(split)
     require(step > 0 and size // step <= MAX_NODES, f"it cannot split {size:,} elements into parts of {step}")
-    keeps = split is not None or site.attributes.get("keepdims", 1)
-    return _sequence(
-        site, site.emit([sliced(x, {axis: slice(i, i + step) if keeps else i}) for i in range(0, size, step)])
-    )
+    keeps_axis = split is not None or site.attributes.get("keepdims", 1)
+    if keeps_axis:
+        pieces = [sliced(x, {axis: slice(start, start + step)}) for start in range(0, size, step)]
+    else:
+        pieces = [sliced(x, {axis: index}) for index in range(size)]
+    return _sequence(site, site.emit(pieces))
 
 
 def _concat(site: Site) -> list[Node]:
-    terms, axis = list(map(term_of, _items(site))), site.attributes["axis"]
+    terms = [term_of(item) for item in _items(site)]
     require(bool(terms), "its sequence is empty")
-    return site.emit([(stacked if site.attributes.get("new_axis") else joined)(terms, axis)])
+    combine = stacked if site.attributes.get("new_axis") else concatenated
+    return site.emit([combine(terms, site.attributes["axis"])])
 
 
 READERS: dict[str, Callable[[Site], list[Node]]] = {
     "ConcatFromSequence": _concat,
-    "Identity": lambda site: list(filter(None, site.operands)),  # of a tensor, a sequence or anything else
+    "Identity": lambda site: site.given_operands,  # of a tensor, a sequence or anything else
     "SequenceAt": _at,
     "SequenceConstruct": lambda site: _sequence(site, site.operands),
     "SequenceEmpty": lambda site: _sequence(site, []),

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from gkviz.frontends.onnx.operators.table import Known, lowers
-from gkviz.frontends.onnx.operators.terms import clipped, constant, dtype_of
+from gkviz.frontends.onnx.operators.terms import clipped, combined, constant, dtype_of
 from gkviz.frontends.onnx.refusals import supported
 from gkviz.ir.types import FLOATS, widened
 from gkviz.ops.expansion import Term, where
@@ -15,7 +15,7 @@ _SAME_NAME = (
     "Abs Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Equal Exp Expm1 Floor Greater "
     "Less Log Log1p Mish Mul Neg Reciprocal Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh"
 )
-_RENAMED = {
+_RENAMED = {  # from ONNX's name to gkviz's
     "Acos": "ACos",
     "And": "LogicalAnd",
     "BitwiseNot": "Invert",
@@ -37,19 +37,17 @@ def _direct(op: str, /, x: Term, *others: Term) -> Term:
     return x.then(op, *others)
 
 
-def _folded(op: str, /, *operands: Term) -> Term:
-    return functools.reduce(lambda a, b: a.then(op, b), operands)
-
-
-for _name, _op in ({name: name for name in _SAME_NAME.split()} | _RENAMED).items():
+for _name in _SAME_NAME.split():
+    lowers(_name)(functools.partial(_direct, _name))
+for _name, _op in _RENAMED.items():
     lowers(_name)(functools.partial(_direct, _op))
 for _name, _op in (("Max", "Maximum"), ("Min", "Minimum"), ("Sum", "Add")):
-    lowers(_name)(functools.partial(_folded, _op))
+    lowers(_name)(functools.partial(combined, _op))
 
 
 @lowers("Mean", wide=True)
 def mean(*operands: Term) -> Term:
-    return _folded("Add", *operands) / len(operands)
+    return combined("Add", *operands) / len(operands)
 
 
 @lowers("Erf")
@@ -65,28 +63,41 @@ def mod(a: Term, b: Term, *, fmod: int = 0) -> Term:
 @lowers("BitShift")
 def bit_shift(x: Term, count: Term, *, direction: str) -> Term:
     require(direction in ("LEFT", "RIGHT"), f"its direction is {direction}")
-    return x.then(f"{direction.title()}Shift", count)
+    return x.then("LeftShift" if direction == "LEFT" else "RightShift", count)
 
 
 @lowers("Pow")
 def power(base: Term, exponent: Term) -> Term:
-    given = dtype = base.dtype
-    if exponent.dtype != given:
-        dtype = widened(given) if given in FLOATS else "float64" if exponent.dtype in FLOATS else "int64"
-    return base.cast(dtype).then("Pow", exponent.cast(dtype)).cast(given)
+    """The exponent may have another dtype. The power is then taken in a wide one, and cast to that of the base."""
+    if exponent.dtype == base.dtype:
+        dtype = base.dtype
+    elif base.dtype in FLOATS:
+        dtype = widened(base.dtype)
+    elif exponent.dtype in FLOATS:
+        dtype = "float64"
+    else:
+        dtype = "int64"
+    return base.cast(dtype).then("Pow", exponent.cast(dtype)).cast(base.dtype)
 
 
 @lowers("IsInf")
 def is_inf(x: Term, *, detect_negative: int = 1, detect_positive: int = 1) -> Term:
     if detect_negative and detect_positive:
         return x.then("IsInf")
-    return x.then("Equal", math.inf if detect_positive else -math.inf if detect_negative else math.nan)
+    if detect_positive:
+        return x.equals(math.inf)
+    if detect_negative:
+        return x.equals(-math.inf)
+    return x.equals(math.nan)  # false everywhere
 
 
 @lowers("Clip")
 def clip(x: Term, low: Term | None = None, high: Term | None = None) -> Term:
-    x = x.then("Maximum", low.reshape(())) if low else x
-    return x.then("Minimum", high.reshape(())) if high else x
+    if low is not None:
+        x = x.then("Maximum", low.reshape(()))
+    if high is not None:
+        x = x.then("Minimum", high.reshape(()))
+    return x
 
 
 # `saturate` and `round_mode` bear only on the 8-bit floats, which are refused.
@@ -102,6 +113,7 @@ def cast_like(x: Term, target: Term, *, saturate: int = 1, round_mode: str = "up
 
 @lowers("Dropout")
 def dropout(x: Term, ratio: Any = None, training_mode: Known = None, *, seed: int = 0) -> tuple[Term, Term]:
+    """In inference the output is the input, and the mask keeps every element."""
     supported(not training_mode, "training_mode=true")
     return x, constant(True).broadcast(x.shape)
 

@@ -1,7 +1,7 @@
-"""Operators that pick or place elements by index."""
+"""Operators that gather or scatter elements by index."""
 
 from gkviz.frontends.onnx.operators.table import Known, lowers
-from gkviz.frontends.onnx.operators.terms import joined, sliced
+from gkviz.frontends.onnx.operators.terms import concatenated, sliced
 from gkviz.frontends.onnx.refusals import supported
 from gkviz.ops.expansion import Term, where
 from gkviz.ops.fills import positions
@@ -20,10 +20,11 @@ def gather_elements(x: Term, indices: Term, *, axis: int = 0) -> Term:
 
 @lowers("GatherND")
 def gather_nd(x: Term, indices: Term, *, batch_dims: int = 0) -> Term:
+    """GatherNd has no batch axes, so each index gets its position along those as its first coordinates."""
     require(batch_dims + indices.shape[-1] <= x.rank, f"{indices.type} gives more coordinates than a {x.type} has")
     column = (*indices.shape[:-1], 1)
     batch = [positions(column, axis).cast(indices.dtype).broadcast(column) for axis in range(batch_dims)]
-    return x.then("GatherNd", joined([*batch, indices], -1))
+    return x.then("GatherNd", concatenated([*batch, indices], axis=-1))
 
 
 @lowers("ScatterND")
@@ -40,6 +41,8 @@ def scatter_elements(x: Term, indices: Term, updates: Term, *, axis: int = 0, re
 
 @lowers("OneHot")
 def one_hot(indices: Term, depth: Known, values: Term, *, axis: int = -1) -> Term:
-    size, labels = int(depth.item()), indices.cast("int64")
+    size = int(depth.item())
+    labels = indices.cast("int64")
     labels = where(labels < 0, labels + size, labels)
-    return labels.then("OneHot", sliced(values, {0: 1}), sliced(values, {0: 0}), axis=axis, depth=size)
+    on_value, off_value = sliced(values, {0: 1}), sliced(values, {0: 0})
+    return labels.then("OneHot", on_value, off_value, axis=axis, depth=size)

@@ -13,10 +13,15 @@ from gkviz.ops.table import integers, require
 MAX_STEPS = 4096
 
 _ACTIVATIONS = {"Relu": "ReLU", "Sigmoid": "Sigmoid", "Tanh": "Tanh"}
+_TIME_STEPS = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}  # of each direction of a layer
+
+# The order of the gates in the weights.
+_GRU_UPDATE, _GRU_RESET, _GRU_HIDDEN = range(3)
+_LSTM_INPUT, _LSTM_OUTPUT, _LSTM_FORGET, _LSTM_CELL = range(4)
 
 
-class _Way(NamedTuple):
-    """What one direction has for itself."""
+class _Direction(NamedTuple):
+    """The parameters of one direction of a layer."""
 
     number: int
     weights: Term  # for the hidden state
@@ -24,10 +29,13 @@ class _Way(NamedTuple):
     activations: Sequence[str]
 
     def gates(self, x: Term) -> list[Term]:
-        size = self.weights.shape[1]
-        return [sliced(x, {x.rank - 1: slice(at, at + size)}) for at in range(0, x.shape[-1], size)]
+        """`x` split along its last axis, into one part for each gate."""
+        hidden_size = self.weights.shape[1]
+        starts = range(0, x.shape[-1], hidden_size)
+        return [sliced(x, {x.rank - 1: slice(start, start + hidden_size)}) for start in starts]
 
-    def recurred(self, h: Term) -> Term:
+    def project(self, h: Term) -> Term:
+        """What the hidden state adds to all the gates."""
         return _affine(h, self.weights, self.bias)
 
 
@@ -37,7 +45,7 @@ def _affine(x: Term, weights: Term, bias: Term | None) -> Term:
 
 
 # Gives the next state, from the input times its weights and the present state.
-Cell = Callable[[_Way, Term, Sequence[Term]], Sequence[Term]]
+Cell = Callable[[_Direction, Term, Sequence[Term]], Sequence[Term]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,50 +60,66 @@ class Recurrence:
     def unrolled(
         self,
         cell: Cell,
-        usual: Sequence[str],
         x: Term,
         w: Term,
         r: Term,
         b: Term | None,
         lengths: Known,
-        *initial: Term | None,
+        *,
+        initial: Sequence[Term | None],
+        default_activations: Sequence[str],
     ) -> list[Term]:
-        """Every hidden state, and then the last of each part of the state."""
-        ways = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}.get(self.direction, [])
-        require(len(ways) == w.shape[0], f"{w.type} are not the weights for direction={self.direction}")
-        supported(set(self.activations) <= _ACTIVATIONS.keys(), f"activations={list(self.activations)}")
-        names = [_ACTIVATIONS[name] for name in self.activations or [*usual] * len(ways)]
-        order = (1, 0, 2) if self.layout else (0, 1, 2)
-        x, starts = x.transpose(order), [start and start.transpose(order) for start in initial]
-        (steps, batch, _), (_, gates, size) = x.shape, r.shape
-        supported(0 < steps <= MAX_STEPS, f"a sequence of {steps:,} steps")
-        supported(set(integers(lengths)) <= {steps}, "a sequence_lens that is not the length of the input")
+        """Run `cell` over the sequence `x`. Return every hidden state, and then the last of each part of the state.
 
-        outputs, finals = [], []
-        for number, step in enumerate(ways):
-            input_bias, bias = (b and sliced(b, {0: number, 1: slice(at, at + gates)}) for at in (0, gates))
-            way = _Way(number, sliced(r, {0: number}), bias, names[number * len(usual) :])
-            inputs = _affine(x, sliced(w, {0: number}), input_bias)
+        `w` holds the weights of the input, `r` those of the hidden state, and `b` the two biases, end to end.
+        `initial` has an item for each part of the state, the hidden state first. None stands for zeros.
+        """
+        time_steps = _TIME_STEPS.get(self.direction, [])
+        require(len(time_steps) == w.shape[0], f"{w.type} are not the weights for direction={self.direction}")
+        supported(set(self.activations) <= _ACTIVATIONS.keys(), f"activations={list(self.activations)}")
+        activations = self.activations or list(default_activations) * len(time_steps)
+        ops = [_ACTIVATIONS[name] for name in activations]
+
+        batch_second = (1, 0, 2) if self.layout else (0, 1, 2)  # layout=1 has the batch first
+        x = x.transpose(batch_second)
+        initial = [None if part is None else part.transpose(batch_second) for part in initial]
+        length, batch, _ = x.shape
+        _, gates_size, hidden_size = r.shape
+        supported(0 < length <= MAX_STEPS, f"a sequence of {length:,} steps")
+        supported(set(integers(lengths)) <= {length}, "a sequence_lens that is not the length of the input")
+
+        outputs, final_states = [], []
+        for number, time_step in enumerate(time_steps):
+            input_bias = hidden_bias = None
+            if b is not None:
+                input_bias = sliced(b, {0: number, 1: slice(0, gates_size)})
+                hidden_bias = sliced(b, {0: number, 1: slice(gates_size, 2 * gates_size)})
+            own_ops = ops[number * len(default_activations) :]
+            direction = _Direction(number, sliced(r, {0: number}), hidden_bias, own_ops)
+            projected = _affine(x, sliced(w, {0: number}), input_bias)
             state: Sequence[Term] = [
-                sliced(start, {0: number}) if start else x.like(0).broadcast((batch, size)) for start in starts
+                x.like(0).broadcast((batch, hidden_size)) if part is None else sliced(part, {0: number})
+                for part in initial
             ]
-            hidden = []
-            for time in range(steps)[::step]:
-                state = cell(way, sliced(inputs, {0: time}), state)
-                hidden.append(state[0])
-            outputs.append(stacked(hidden[::step], self.layout))
-            finals.append(state)
-        return [stacked(outputs, 1 + self.layout), *(stacked(last, self.layout) for last in zip(*finals, strict=True))]
+            hidden_states = []
+            for time in range(length)[::time_step]:
+                state = cell(direction, sliced(projected, {0: time}), state)
+                hidden_states.append(state[0])
+            outputs.append(stacked(hidden_states[::time_step], axis=self.layout))
+            final_states.append(state)
+        finals = [stacked(parts, axis=self.layout) for parts in zip(*final_states, strict=True)]
+        return [stacked(outputs, axis=1 + self.layout), *finals]
 
 
 @lowers("RNN", wide=True)
 def rnn(
-    x: Term, w: Term, r: Term, b: Term | None = None, lengths: Known = None, h: Term | None = None, *, over: Recurrence
+    x: Term, w: Term, r: Term, b: Term | None = None, lengths: Known = None, h: Term | None = None, *, layer: Recurrence
 ) -> list[Term]:
-    def cell(way: _Way, given: Term, state: Sequence[Term]) -> list[Term]:
-        return [(given + way.recurred(state[0])).then(way.activations[0])]
+    def cell(direction: _Direction, projected: Term, state: Sequence[Term]) -> list[Term]:
+        (h,) = state
+        return [(projected + direction.project(h)).then(direction.activations[0])]
 
-    return over.unrolled(cell, ["Tanh"], x, w, r, b, lengths, h)
+    return layer.unrolled(cell, x, w, r, b, lengths, initial=[h], default_activations=["Tanh"])
 
 
 @lowers("GRU", wide=True)
@@ -108,16 +132,23 @@ def gru(
     h: Term | None = None,
     *,
     linear_before_reset: int = 0,
-    over: Recurrence,
+    layer: Recurrence,
 ) -> list[Term]:
-    def cell(way: _Way, given: Term, state: Sequence[Term]) -> list[Term]:
-        (h,), (f, g, *_) = state, way.activations
-        inputs, recurred = way.gates(given), way.gates(way.recurred(h))
-        update, reset = ((inputs[gate] + recurred[gate]).then(f) for gate in (0, 1))
-        kept = reset * recurred[2] if linear_before_reset else way.gates(way.recurred(reset * h))[2]
-        return [(1 - update) * (inputs[2] + kept).then(g) + update * h]
+    def cell(direction: _Direction, projected: Term, state: Sequence[Term]) -> list[Term]:
+        (h,) = state
+        gate_activation, hidden_activation, *_ = direction.activations
+        from_x = direction.gates(projected)
+        from_h = direction.gates(direction.project(h))
+        update = (from_x[_GRU_UPDATE] + from_h[_GRU_UPDATE]).then(gate_activation)
+        reset = (from_x[_GRU_RESET] + from_h[_GRU_RESET]).then(gate_activation)
+        if linear_before_reset:
+            remembered = reset * from_h[_GRU_HIDDEN]
+        else:
+            remembered = direction.gates(direction.project(reset * h))[_GRU_HIDDEN]
+        candidate = (from_x[_GRU_HIDDEN] + remembered).then(hidden_activation)
+        return [(1 - update) * candidate + update * h]
 
-    return over.unrolled(cell, ["Sigmoid", "Tanh"], x, w, r, b, lengths, h)
+    return layer.unrolled(cell, x, w, r, b, lengths, initial=[h], default_activations=["Sigmoid", "Tanh"])
 
 
 @lowers("LSTM", wide=True)
@@ -132,19 +163,23 @@ def lstm(
     peepholes: Term | None = None,
     *,
     input_forget: int = 0,
-    over: Recurrence,
+    layer: Recurrence,
 ) -> list[Term]:
     supported(not input_forget, "input_forget=1")
 
-    def cell(way: _Way, given: Term, state: Sequence[Term]) -> list[Term]:
-        (h, c), (f, g, last, *_) = state, way.activations
-        sums = way.gates(given + way.recurred(h))  # of the input, output and forget gates, and of the cell
+    def cell(direction: _Direction, projected: Term, state: Sequence[Term]) -> list[Term]:
+        h, c = state
+        gate_activation, cell_activation, hidden_activation, *_ = direction.activations
+        sums = direction.gates(projected + direction.project(h))
 
-        def gate(number: int, c: Term) -> Term:
-            seen = peepholes and way.gates(sliced(peepholes, {0: way.number}))[number] * c
-            return (sums[number] + seen if seen else sums[number]).then(f)
+        def gate(which: int, c: Term) -> Term:
+            if peepholes is None:
+                return sums[which].then(gate_activation)
+            peephole = direction.gates(sliced(peepholes, {0: direction.number}))[which]
+            return (sums[which] + peephole * c).then(gate_activation)
 
-        c = gate(2, c) * c + gate(0, c) * sums[3].then(g)
-        return [gate(1, c) * c.then(last), c]
+        next_c = gate(_LSTM_FORGET, c) * c + gate(_LSTM_INPUT, c) * sums[_LSTM_CELL].then(cell_activation)
+        next_h = gate(_LSTM_OUTPUT, next_c) * next_c.then(hidden_activation)
+        return [next_h, next_c]
 
-    return over.unrolled(cell, ["Sigmoid", "Tanh", "Tanh"], x, w, r, b, lengths, h, c)
+    return layer.unrolled(cell, x, w, r, b, lengths, initial=[h, c], default_activations=["Sigmoid", "Tanh", "Tanh"])

@@ -24,47 +24,64 @@ Known: TypeAlias = Annotated[Any, "known"]
 
 
 class Lowering:
-    def __init__(self, formula: Callable[..., Term | Sequence[Term]], wide: bool) -> None:
-        self._formula, self._wide = formula, wide
+    """A formula, and how to call it with the inputs and the attributes of a node."""
+
+    def __init__(self, formula: Callable[..., Term | Sequence[Term]], *, wide: bool) -> None:
+        self._formula = formula
+        self._wide = wide
         self._parameters = inspect.signature(formula, eval_str=True).parameters
-        self._known = {i for i, parameter in enumerate(self._parameters.values()) if parameter.annotation is Known}
-        self._groups: dict[str, tuple[Any, list[str]]] = {
-            name: (parameter.annotation, [field.name for field in dataclasses.fields(parameter.annotation)])
-            for name, parameter in self._parameters.items()
-            if parameter.kind is parameter.KEYWORD_ONLY and dataclasses.is_dataclass(parameter.annotation)
-        }
+        self._known_positions: set[int] = set()
+        self._groups: dict[str, Any] = {}  # the dataclass of each parameter that gathers attributes
+        for position, parameter in enumerate(self._parameters.values()):
+            if parameter.annotation is Known:
+                self._known_positions.add(position)
+            elif parameter.kind is parameter.KEYWORD_ONLY and dataclasses.is_dataclass(parameter.annotation):
+                self._groups[parameter.name] = parameter.annotation
 
     def terms(self, site: Site) -> Sequence[Term]:
+        """The formula's results for a node, in the order of the operator's outputs."""
         settings = self._settings(site)
-        operands = [site.known(i) if i in self._known else site.term(i) for i in range(len(site.operands))]
-        dtype = operands[0].dtype if self._wide and operands[0] else ""
-        if dtype:
-            operands = [x.cast(widened(x.dtype)) if isinstance(x, Term) else x for x in operands]
+        operands = [
+            site.known(position) if position in self._known_positions else site.term(position)
+            for position in range(len(site.operands))
+        ]
+        if not self._wide or operands[0] is None:
+            return self._apply(operands, settings)
+        dtype = operands[0].dtype
+        wide_operands = [x.cast(widened(x.dtype)) if isinstance(x, Term) else x for x in operands]
+        return [term.cast(dtype) if term.dtype in FLOATS else term for term in self._apply(wide_operands, settings)]
+
+    def _apply(self, operands: Sequence[Any], settings: dict[str, Any]) -> Sequence[Term]:
         results = self._formula(*operands, **settings)
-        terms = [results] if isinstance(results, Term) else results
-        return [term.cast(dtype) if dtype and term.dtype in FLOATS else term for term in terms]
+        return [results] if isinstance(results, Term) else results
 
     def _settings(self, site: Site) -> dict[str, Any]:
+        """The formula's keyword arguments."""
         settings = dict(site.attributes)
-        for name, (group, fields) in self._groups.items():
-            settings[name] = group(**{field: settings.pop(field) for field in fields if field in settings})
+        for name, group in self._groups.items():
+            given = [field.name for field in dataclasses.fields(group) if field.name in settings]
+            settings[name] = group(**{attribute: settings.pop(attribute) for attribute in given})
         for name in settings:
             supported(name in self._parameters, f"the attribute {name}")
-        context = {"opset": site.opset, "outputs": len(site.proto.output)}
-        return settings | {name: value for name, value in context.items() if name in self._parameters}
+        if "opset" in self._parameters:
+            settings["opset"] = site.opset
+        if "outputs" in self._parameters:
+            settings["outputs"] = len(site.proto.output)
+        return settings
 
 
 LOWERINGS: dict[str, Lowering] = {}
 
 
 def lowers(*names: str, wide: bool = False) -> Callable[[Formula], Formula]:
-    """`wide` computes half types in float32, and rounds once, to the dtype of the first input.
+    """Enter a formula in the table, as the meaning of the operators `names`.
 
+    `wide` computes half types in float32, and rounds once, to the dtype of the first input.
     A formula may ask for the `opset`, and for the number of the node's `outputs`.
     """
 
     def define(formula: Formula) -> Formula:
-        LOWERINGS.update(dict.fromkeys(names, Lowering(formula, wide)))
+        LOWERINGS.update(dict.fromkeys(names, Lowering(formula, wide=wide)))
         return formula
 
     return define
