@@ -14,10 +14,13 @@ from gkviz.ir import InputError, VerifyError
 from gkviz.ir.errors import MAX_TEXT_BYTES, LineError
 from gkviz.program import Program
 
+MEGABYTE = 2**20
 
-def as_path(path: str | os.PathLike[str], taker: str) -> Path:
+
+def as_path(path: str | os.PathLike[str], function: str) -> Path:
+    """A path that the user gave to `function`, with `~` expanded."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"{taker} takes a path, not a {type(path).__name__}")
+        raise InputError(f"{function} takes a path, not a {type(path).__name__}")
     return Path(os.path.expanduser(path))  # noqa: PTH111  (it leaves an unknown user as it is)
 
 
@@ -45,9 +48,10 @@ def load(path: str | os.PathLike[str], sizes: Mapping[str, int] | None = None) -
 
 
 def read_text(file: Path) -> str:
+    """The text of a UTF-8 file. Any failure is an InputError that names the file."""
     try:
         if file.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{file}: the file is past the limit of {MAX_TEXT_BYTES >> 20} MB")
+            raise InputError(f"{file}: the file is past the limit of {MAX_TEXT_BYTES // MEGABYTE} MB")
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
@@ -59,7 +63,7 @@ def read_text(file: Path) -> str:
 
 
 def read(text: str, name: str) -> Program:
-    """The content decides the format, since MindSpore writes some graphs with no extension."""
+    """Read a dump or a composite kernel. The text decides which, since MindSpore writes some with no extension."""
     start = text.lstrip()[:1]
     if not start:
         raise LineError(1, "the file is empty")
@@ -90,9 +94,12 @@ def save(program: Program, path: str | os.PathLike[str]) -> None:
 
 
 def parse_sizes(texts: Iterable[str]) -> dict[str, int] | None:
-    """Sizes for `load`, from words such as `batch=8`."""
-    pairs = [text.rstrip(",").rpartition("=") for text in texts]
-    for name, _, number in pairs:
+    """Sizes for `load`, from words such as `batch=8`, or None if there are no words."""
+    sizes = {}
+    for text in texts:
+        name, _, number = text.rstrip(",").rpartition("=")
         if not (name and number.isdecimal()):
-            raise InputError(f"a size is written as in batch=8, not as {name + '=' * bool(name) + number!r}")
-    return {name: int(number) for name, _, number in pairs} or None
+            given = f"{name}={number}" if name else number
+            raise InputError(f"a size is written as in batch=8, not as {given!r}")
+        sizes[name] = int(number)
+    return sizes or None

@@ -29,6 +29,7 @@ class Sample(Program):
 
 
 def index() -> dict[str, dict[str, Any]]:
+    """The entry of each sample, by name: its `file`, what it `shows`, and any `options`."""
     return tomllib.loads((resources.folder("sample_graphs") / "index.toml").read_text(encoding="utf-8"))
 
 
@@ -52,7 +53,10 @@ def sample(name: str = DEFAULT_SAMPLE) -> Program:
 
 
 def _traced(file_name: str, types: Mapping[str, TensorType] | None = None) -> Program:
-    """The program that a sample's script traces. Its source is the script's name, since its functions do not pickle."""
+    """The program that a sample's script traces, on inputs of `types` if those are given.
+
+    A script's functions do not pickle, so the program is remade by running the script again.
+    """
     program = runpy.run_path(str(resources.folder("sample_graphs") / file_name))["program"]
     if types is not None:
         program = program.remake(types)
