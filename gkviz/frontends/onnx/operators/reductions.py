@@ -27,8 +27,12 @@ def reduced(name: str, x: Term, axes: Sequence[int], keep_dims: bool) -> Term:
     return x.then(name, axis=axes, keep_dims=keep_dims) if axes else x
 
 
+def _as_float(x: Term) -> Term:
+    return x if x.dtype in FLOATS else x.cast("float64")
+
+
 def _log_sum_exp(x: Term, axes: Sequence[int], keep_dims: bool) -> Term:
-    x = x if x.dtype in FLOATS else x.cast("float64")
+    x = _as_float(x)
     largest = reduced("ReduceMax", x, axes, keep_dims=True)
     shift = where(largest.then("IsFinite"), largest, 0)
     total = (x - shift).then("Exp").sum(axes, keep_dims)
@@ -44,8 +48,8 @@ def _reduce(
 
 _COMPOSED: dict[str, Reduction] = {
     "ReduceL1": lambda x, axes, keep_dims: x.then("Abs").sum(axes, keep_dims),
-    "ReduceL2": lambda x, axes, keep_dims: (x * x).sum(axes, keep_dims).then("Sqrt"),
-    "ReduceLogSum": lambda x, axes, keep_dims: x.sum(axes, keep_dims).then("Log"),
+    "ReduceL2": lambda x, axes, keep_dims: _as_float((x * x).sum(axes, keep_dims)).then("Sqrt"),
+    "ReduceLogSum": lambda x, axes, keep_dims: _as_float(x.sum(axes, keep_dims)).then("Log"),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceSumSquare": lambda x, axes, keep_dims: (x * x).sum(axes, keep_dims),
 }
