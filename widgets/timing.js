@@ -32,7 +32,7 @@ export class TimingPanel extends Panel {
 
   async update() {
     /** @type {import("./types.js").Timings} */
-    const { progress, error, plans = [], kernels = [], painted = [] } = this.app.model.get("_timings");
+    const { progress, error, plans = [], untimed = [], kernels = [], painted = [] } = this.app.model.get("_timings");
     [this.#start.disabled, this.#cancel.hidden] = [Boolean(progress), !progress];
     fill(this.#status, progress || error);
     this.#status.classList.toggle("gk-problem", Boolean(error));
@@ -52,7 +52,8 @@ export class TimingPanel extends Panel {
     else if (this.mode === "support") fill(this.#results, supportTable((await this.app.client.get("support")).rows));
     else if (plans.length || kernels.length) {
       const top = h("div.gk-overall", {}, plans.length > 0 && planChart(plans), roofline(kernels));
-      fill(this.#results, top, ...kernelTables(kernels, (ops) => this.app.select(ops)));
+      const notes = untimed.map((note) => h("p.gk-problem", {}, note));
+      fill(this.#results, ...notes, top, ...kernelTables(kernels, (ops) => this.app.select(ops)));
     } else {
       const hint = this.app.isLive
         ? "Check this plan's results, and time it against the planner's and the unfused one."

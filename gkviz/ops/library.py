@@ -14,6 +14,8 @@ from gkviz.ir.types import FLOATS, HALVES, Array, dtype_name, widened
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.table import Backend, Op, Types, require
 
+MAX_INNER_SIZE = 4096  # of a product that is left to BLAS in one piece
+
 Matmul: TypeAlias = Callable[[Array, Array], Array]
 
 
@@ -47,12 +49,13 @@ class Product(Library):
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
         given = {dtype_name(x.dtype) for x in operands}
         if backend.gemm and len(given) == 1 and (half := given.pop()) in HALVES and result.dtype in (half, "float32"):
-            matmul = functools.partial(backend.gemm, dtype="float32" if self.sums_again else result.dtype)
-            return self.function(backend.xp, matmul, *operands, **attrs)
+            gemm = functools.partial(backend.gemm, dtype="float32" if self.sums_again else result.dtype)
+            return self.function(backend.xp, gemm, *operands, **attrs)
         a, b = self._working_operands(backend, operands, result)
-        if backend.gemm and a.dtype == b.dtype and a.dtype.name in FLOATS:
-            return self.function(backend.xp, functools.partial(backend.gemm, dtype=a.dtype.name), a, b, **attrs)
-        return self.function(backend.xp, backend.xp.matmul, a, b, **attrs)
+        matmul = backend.xp.matmul
+        if backend.gemm and a.dtype == b.dtype and dtype_name(a.dtype) in FLOATS:
+            matmul = functools.partial(backend.gemm, dtype=dtype_name(a.dtype))
+        return self.function(backend.xp, functools.partial(blocked_matmul, matmul), a, b, **attrs)
 
 
 def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: bool) -> TensorType:
@@ -64,6 +67,21 @@ def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: 
     require(inner_a == inner_b, f"the inner sizes of {a} and {b} differ")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return TensorType((*batch, *rows, *columns), promoted([a.dtype, b.dtype]))
+
+
+def blocked_matmul(matmul: Matmul, a: Array, b: Array) -> Array:
+    """`matmul(a, b)`, with a long inner axis summed pairwise in blocks.
+
+    BLAS adds along that axis in turn, so its error grows with the length. Here it grows with the logarithm.
+    """
+    inner = a.shape[-1]
+    if inner <= MAX_INNER_SIZE or a.dtype.kind != "f":
+        return matmul(a, b)
+    half = inner // 2
+    top, bottom = (b[:half], b[half:]) if b.ndim == 1 else (b[..., :half, :], b[..., half:, :])
+    total = blocked_matmul(matmul, a[..., :half], top)
+    total += blocked_matmul(matmul, a[..., half:], bottom)
+    return total
 
 
 def _product(xp: Any, matmul: Matmul, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
