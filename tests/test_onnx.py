@@ -251,7 +251,8 @@ def looping(inputs, outputs):
 def test_loops_match_onnx_runtime(inputs, n, flag):
     cap = 1e9 if inputs.endswith("_ x") else 8  # ONNX Runtime obeys a condition that the loop was not given
     given = {"x": np.array(1, "float32"), "cap": np.array(cap, "float32"), "n": np.array(n), "flag": np.array(flag)}
-    assert_matches_onnx_runtime(source := looping(inputs, "y"), read(source), given)
+    source = looping(inputs, "y")
+    assert_matches_onnx_runtime(source, read(source), given)
 
 
 def test_scan_outputs_need_a_known_number_of_turns():

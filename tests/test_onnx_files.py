@@ -35,7 +35,8 @@ def test_external_data_is_read_from_beside_the_model(external):
 
 
 def test_a_folder_of_links_into_one_store_is_read(external, tmp_path):
-    (snapshot := tmp_path / "snapshot").mkdir()
+    snapshot = tmp_path / "snapshot"
+    snapshot.mkdir()
     for file in external.parent.iterdir():
         (snapshot / file.name).symlink_to(file)
     assert (gkviz.load(snapshot / external.name, SIZES).defaults["w"] == W).all()

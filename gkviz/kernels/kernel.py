@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gkviz.ir import Kind, Module, Node, TensorType, TupleType, Type
+from gkviz.ir import Kind, Module, Node, TupleType, Type
 from gkviz.ir.dag import topological_order
 from gkviz.ops import OPS
-from gkviz.ops.expansion import Expanded, Term
+from gkviz.ops.building import expand_node
+from gkviz.ops.expansion import Expanded
 from gkviz.ops.host import HOST
 from gkviz.ops.meaning import specialise
 
@@ -82,18 +83,17 @@ class Kernel:
 
 
 def _expand(definition: Expanded, op: Node, nodes: dict[int, Node], ops: list[Node]) -> Any:
-    def make(term: Term, inputs: list[int]) -> int:
-        kind = Kind.APPLY if term.op else Kind.CONSTANT
-        node = Node(
-            -len(nodes), kind, op.name, term.type, op.graph, term.op, tuple(inputs), op.after, term.attrs, term.constant
-        )
-        nodes[node.id] = node
-        ops.extend([node] if term.op else [])
-        return node.id
+    """Add the nodes of an op's formula to `nodes` and `ops`. Return the id of its result, or a tuple of ids."""
 
-    assert isinstance(op.type, TensorType | TupleType)
-    results = definition.expand(op.inputs, [nodes[used].tensor for used in op.inputs], op.attrs, op.type, make)
-    return tuple(results) if isinstance(op.type, TupleType) else results[0]
+    def add(draft: Node) -> Node:
+        node = draft._replace(id=-len(nodes), name=op.name)  # no node of the program has a negative id
+        nodes[node.id] = node
+        if node.op:
+            ops.append(node)
+        return node
+
+    results = expand_node(definition, op, [nodes[used] for used in op.inputs], add)
+    return tuple(node.id for node in results) if isinstance(op.type, TupleType) else results[0].id
 
 
 def _leaves(result: Any) -> Iterator[int]:

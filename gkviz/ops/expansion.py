@@ -148,6 +148,19 @@ def applied(name: str, *inputs: Term, **settings: Any) -> Term:
     return Term(result, name, inputs, attrs)
 
 
+def postorder(roots: Sequence[Term]) -> list[Term]:
+    """Each term that `roots` are made of, once, after its inputs. Inputs are taken from left to right."""
+    done: dict[Term, None] = {}
+    stack = list(reversed(roots))
+    while stack:
+        waiting = [operand for operand in stack[-1].inputs if operand not in done]
+        if waiting:
+            stack.extend(reversed(waiting))
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
 def where(condition: Term, yes: Operand, no: Operand) -> Term:
     typed = yes if isinstance(yes, Term) else no
     assert isinstance(typed, Term)
@@ -168,40 +181,50 @@ class Expanded(Op):
         results = [TensorType(term.shape, narrowed.get(term.dtype, term.dtype)) for term in _as_tuple(made)]
         return TupleType(tuple(results)) if isinstance(made, tuple) else results[0]
 
-    def expand(
+    def result_terms(self, types: Types, attrs: Attrs, result: TensorType | TupleType) -> list[Term]:
+        """The formula of each result on operands of these `types`, brought to the type that `result` gives it."""
+        terms = []
+        for term, wanted in zip(_as_tuple(self._apply(types, attrs)), tensors_in(result), strict=True):
+            fitted = term.cast(wanted.dtype).reshape(wanted.shape)
+            # An operand that is handed back is copied, since it may be overwritten later.
+            terms.append(fitted if fitted.op else fitted.then("Load"))
+        return terms
+
+    def interpret(
         self,
         operands: Sequence[T],
         types: Types,
         attrs: Attrs,
         result: TensorType | TupleType,
-        make: Callable[[Term, list[T]], T],
+        evaluate: Callable[[Term, list[T]], T],
     ) -> list[T]:
-        """The op's results, built by calling `make` once for each term, with what it made of the inputs."""
-        made: dict[Term, T] = {}
-        uses: Counter[Term] = Counter()
+        """The values of the op's results. `evaluate` gives that of a constant or an op, from those of its inputs."""
+        roots = self.result_terms(types, attrs, result)
+        order = postorder(roots)
+        uses_left = Counter(roots)
+        for term in order:
+            uses_left.update(term.inputs)
 
-        def build(term: Term) -> T:
-            if term not in made:
-                inputs = [build(operand) for operand in term.inputs]
-                made[term] = make(term, inputs) if term.position is None else operands[term.position]
-            uses[term] -= 1
-            return made[term] if uses[term] else made.pop(term)  # a large array is freed after its last use
-
-        pairs = zip(_as_tuple(self._apply(types, attrs)), tensors_in(result), strict=True)
-        results = (term.cast(wanted.dtype).reshape(wanted.shape) for term, wanted in pairs)
-        # An operand that is handed back is copied, since it may be overwritten later.
-        roots = [term if term.op else term.then("Load") for term in results]
-        uses.update(_count_uses(roots))
-        return [build(term) for term in roots]
+        values: dict[Term, T] = {}
+        for term in order:
+            if term.position is None:
+                values[term] = evaluate(term, [values[operand] for operand in term.inputs])
+            else:
+                values[term] = operands[term.position]
+            for operand in term.inputs:
+                uses_left[operand] -= 1
+                if uses_left[operand] == 0:
+                    del values[operand]  # it may be a large array
+        return [values[term] for term in roots]
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType | TupleType) -> Any:
-        def make(term: Term, inputs: list[Array]) -> Array:
+        def evaluate(term: Term, inputs: list[Array]) -> Array:
             if not term.op:
                 return backend.xp.asarray(term.constant)
             value = OPS[term.op].compute(backend, inputs, term.attrs, term.type)
             return backend.xp.asarray(value).astype(term.type.dtype, copy=False).reshape(term.shape)
 
-        values = self.expand(operands, [TensorType.of(operand) for operand in operands], attrs, result, make)
+        values = self.interpret(operands, [TensorType.of(operand) for operand in operands], attrs, result, evaluate)
         return tuple(values) if isinstance(result, TupleType) else values[0]
 
     def _apply(self, types: Types, attrs: Attrs) -> Term | tuple[Term, ...]:
@@ -213,16 +236,6 @@ class Expanded(Op):
             operands.insert(position, None)
         operands += [None] * ((self.arity or 0) - len(operands))
         return self.formula(*operands, **settings)
-
-
-def _count_uses(roots: Sequence[Term]) -> Counter[Term]:
-    uses, waiting = Counter[Term](), list(roots)
-    while waiting:
-        term = waiting.pop()
-        uses[term] += 1
-        if uses[term] == 1:
-            waiting += term.inputs
-    return uses
 
 
 def _as_tuple(made: Term | tuple[Term, ...]) -> tuple[Term, ...]:

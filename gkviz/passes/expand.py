@@ -6,7 +6,8 @@ from gkviz.ir import Editor, InputError, Node, TensorType, TupleType
 from gkviz.ir.calls import make_tuple
 from gkviz.ir.words import count, listing
 from gkviz.ops import OPS
-from gkviz.ops.expansion import Expanded, Term
+from gkviz.ops.building import expand_node
+from gkviz.ops.expansion import Expanded
 from gkviz.ops.meaning import specialise
 from gkviz.passes.simplify import resolve
 
@@ -33,16 +34,14 @@ def _expand(editor: Editor, node: Node, op: Expanded) -> None:
 
     parts: list[Node] = []
 
-    def make(term: Term, inputs: list[Node]) -> Node:
-        if not term.op:
-            return editor.constant(term.constant)
-        name = editor.unique(f"{node.name}.{term.op}")
-        fields = {"attrs": term.attrs, "after": node.after, "origin": node.id, "source": node.source}
-        parts.append(editor.apply(node.graph, term.op, (x.id for x in inputs), term.type, name=name, **fields))
-        return parts[-1]
+    def add(draft: Node) -> Node:
+        if not draft.op:
+            return editor.add(draft._replace(id=editor.new_id()))
+        part = editor.add(draft._replace(id=editor.new_id(), name=editor.unique(f"{node.name}.{draft.op}")))
+        parts.append(part)
+        return part
 
-    assert isinstance(exact.type, TensorType | TupleType)
-    results = op.expand(operands, [x.tensor for x in operands], exact.attrs, exact.type, make)
+    results = expand_node(op, exact, operands, add)
     users = editor.users(node.id)
     for user in users:  # a write that waited for the op waits for each part that reads what it read
         if node.id in user.after:

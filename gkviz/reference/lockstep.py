@@ -141,7 +141,7 @@ class Lockstep:
             return self._apply(node._replace(op=term.op, attrs=term.attrs, type=term.type), inputs)
 
         assert isinstance(node.type, TensorType | TupleType)
-        results = op.expand(operands, [TensorType.of(x) for x in operands], node.attrs, node.type, make)
+        results = op.interpret(operands, [TensorType.of(x) for x in operands], node.attrs, node.type, make)
         return tuple(results) if isinstance(node.type, TupleType) else results[0]
 
     def _primitive(self, call: Call, operands: Sequence[Value]) -> Value:

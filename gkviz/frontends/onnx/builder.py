@@ -14,6 +14,7 @@ from gkviz.ir.calls import getitem
 from gkviz.ir.dag import reachable
 from gkviz.ir.types import Array
 from gkviz.ops import OPS, Unsupported
+from gkviz.ops.building import build_nodes
 from gkviz.ops.expansion import Term
 from gkviz.ops.meaning import specialise
 from gkviz.program.evaluator import evaluate_op
@@ -40,27 +41,24 @@ class Builder:
 
     def emit(self, graph: int, terms: Sequence[Term], fields: Mapping[str, Any]) -> list[Node]:
         """Make the nodes of some formulas. A term's `position` is the id of the node that it stands for."""
-        made: dict[Term, Node] = {}
-        stack = list(terms[::-1])
-        while stack:
-            if waiting := [operand for operand in stack[-1].inputs if operand not in made]:
-                stack += waiting[::-1]
-            elif (term := stack.pop()) not in made:
-                made[term] = self._node(graph, term, [made[operand] for operand in term.inputs], fields)
-        return [made[term] for term in terms]
+        return build_nodes(terms, self.editor.__getitem__, self._add, graph=graph, **fields)
 
-    def _node(self, graph: int, term: Term, operands: list[Node], fields: Mapping[str, Any]) -> Node:
-        if not term.op:
-            return self.editor[term.position] if term.position else self.editor.constant(term.constant)
-        node = Node(0, Kind.APPLY, term.op, UNKNOWN, op=term.op, attrs=term.attrs)
-        values = [operand.value for operand in operands]
-        if term.type.size <= MAX_FOLDED and all(isinstance(value, np.ndarray) for value in values):
-            value = _evaluate(node, values)
-            return self.editor.constant(value[0] if isinstance(value, tuple) else value)
+    def _add(self, draft: Node) -> Node:
+        """Add a constant or an op. A small op on constants is folded, and one with several results gives its first."""
+        editor = self.editor
+        if draft.kind is Kind.CONSTANT:
+            return editor.constant(draft.value)
+        operands = editor.operands(draft)
+        # The op infers its own type, since the term of one with several results has only that of the first.
+        untyped = Node(0, Kind.APPLY, draft.op, UNKNOWN, op=draft.op, attrs=draft.attrs)
+        if draft.tensor.size <= MAX_FOLDED and all(isinstance(operand.value, np.ndarray) for operand in operands):
+            value = _evaluate(untyped, [operand.value for operand in operands])
+            return editor.constant(value[0] if isinstance(value, tuple) else value)
         with _as_fault():
-            exact = specialise(node, [operand.type for operand in operands])
-        node = self.editor.apply(graph, term.op, (x.id for x in operands), exact.type, attrs=exact.attrs, **fields)
-        return getitem(self.editor, node, 0) if isinstance(node.type, TupleType) else node  # see `first_result`
+            exact = specialise(untyped, [operand.type for operand in operands])
+        name = editor.numbered(f"{draft.op}_")
+        node = editor.add(draft._replace(id=editor.new_id(), name=name, type=exact.type, attrs=exact.attrs))
+        return getitem(editor, node, 0) if isinstance(node.type, TupleType) else node
 
     def value(self, node: Node) -> Array | None:
         """What a node computes, or None if that depends on more than constants and weights.
