@@ -15,7 +15,7 @@ from gkviz.ir.types import Shape
 from gkviz.kernels.index import Index, Var, coordinates, position
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
-from gkviz.ops.indexing import Join, Pick
+from gkviz.ops.indexing import Concat, Gather
 from gkviz.ops.reductions import Reduce
 from gkviz.ops.views import View, broadcast_source
 
@@ -103,9 +103,9 @@ def reads(op: Node, at: Index, nodes: Mapping[int, Node]) -> list[tuple[int, Ind
         source = definition.source(coordinates(at, definition.shape(shapes[0], op.attrs)), shapes[0], op.attrs)
         return [(op.inputs[0], position(source, shapes[0]))]
     where = coordinates(at, natural_shape(op, nodes))
-    if isinstance(definition, Pick):
+    if isinstance(definition, Gather):
         return [(op.inputs[0], position(_picked(op, where, shapes), shapes[0]))]
-    assert isinstance(definition, Join)
+    assert isinstance(definition, Concat)
     # Each operand is read at the nearest place that it has, and the op then chooses among them.
     return [
         (used, position(list(itertools.starmap(_clamped, zip(where, corner, shape, strict=True))), shape))

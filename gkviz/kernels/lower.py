@@ -22,7 +22,7 @@ from gkviz.kernels.schedule import Schedule
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise, maximum, minimum
 from gkviz.ops.fills import Count
-from gkviz.ops.indexing import Join
+from gkviz.ops.indexing import Concat
 from gkviz.ops.reductions import Reduce
 
 MAX_KEPT, MAX_KEPT_ROW = 2, 8192  # what a CUDA block's registers hold
@@ -251,7 +251,7 @@ class _Lowering:
                 if twice
                 else definition.element(exprs, given, dtype)
             )
-        elif isinstance(definition, Join):
+        elif isinstance(definition, Concat):
             expr, operands = self._join(node, at, definition, operands)
         elif isinstance(definition, Count):
             operands = [self._locate(node, at)]
@@ -262,7 +262,7 @@ class _Lowering:
             expr = cast(exprs[0], dtype)
         return self._named(node, expr, operands, work=definition.work)
 
-    def _join(self, node: Node, at: Index, definition: Join, operands: list[_Value]) -> tuple[Expr, list[_Value]]:
+    def _join(self, node: Node, at: Index, definition: Concat, operands: list[_Value]) -> tuple[Expr, list[_Value]]:
         dtype, shape = node.tensor.dtype, natural_shape(node, self.nodes)
         shapes = tuple(self.nodes[used].tensor.shape for used in node.inputs)
         axes = [axis for axis, size in enumerate(shape) if any(one[axis] != size for one in shapes)]

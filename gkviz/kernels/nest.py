@@ -15,7 +15,7 @@ from gkviz.kernels.domain import Domain, domain_of, is_partial, pointwise, reads
 from gkviz.kernels.index import Index, Var
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.ops import OPS
-from gkviz.ops.indexing import Pick
+from gkviz.ops.indexing import Gather
 
 # Past these, storing an op costs less than computing it again or than the index arithmetic.
 MAX_PLACES = 8
@@ -59,7 +59,7 @@ def _use(op: Node, at: Index, kernel: Kernel) -> _Use:
         raise Cut(op, f"{op.label} is a library call")
     nodes = kernel.nodes
     found = [(used, source) for used, source in reads(op, at, nodes) if not is_literal(nodes[used])]
-    stored = op.inputs[1:] if isinstance(OPS[op.op], Pick) or is_partial(op) else ()
+    stored = op.inputs[1:] if isinstance(OPS[op.op], Gather) or is_partial(op) else ()
     in_memory = [used for used in stored if not is_literal(nodes[used])]
     is_deep = any(source.depth > MAX_INDEX_DEPTH for _, source in found)
     domain, size = domain_of(op, nodes), op.tensor.size

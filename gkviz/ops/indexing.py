@@ -60,7 +60,7 @@ class Indexed(Library):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pick(Indexed):
+class Gather(Indexed):
     """Takes elements of its first operand at the places that its second gives."""
 
     pattern = "gather"
@@ -68,7 +68,7 @@ class Pick(Indexed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Join(Library):
+class Concat(Library):
     """Lays its operands out in a larger tensor. What they do not cover is `pad_val`."""
 
     pattern = "join"
@@ -216,7 +216,7 @@ def _one_hot(xp: Any, labels: Array, on: Array, off: Array, axis: int, depth: in
     return xp.moveaxis(xp.where(labels[..., None] == xp.arange(depth), on.reshape(()), off.reshape(())), -1, axis)
 
 
-Join(
+Concat(
     name="Concat",
     corners=_side_by_side,
     arity=None,
@@ -225,14 +225,14 @@ Join(
     result=_joined_type,
     function=lambda xp, *parts, axis: xp.concatenate(parts, axis),
 )
-Join(
+Concat(
     name="PadAkg",
     corners=lambda shapes, attrs: [attrs["head"]],
     settings={"head": None, "tail": None, "pad_val": 0},
     result=_padded_type,
     function=lambda xp, x, head, tail, pad_val: xp.pad(x, list(zip(head, tail, strict=True)), constant_values=pad_val),
 )
-Pick(
+Gather(
     name="Gather",
     arity=2,
     settings={"axis": 0, "batch_dims": 0},
@@ -243,7 +243,7 @@ Pick(
     result=lambda x, indices, axis: TensorType(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype),
     function=lambda xp, x, indices, axis: xp.take(x, indices, axis),
 )
-Pick(
+Gather(
     name="GatherNd",
     arity=2,
     index_limit=_coordinate_limit,

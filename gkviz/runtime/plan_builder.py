@@ -13,7 +13,7 @@ from gkviz.kernels.domain import is_atomic
 from gkviz.kernels.kernel import Kernel, is_literal
 from gkviz.kernels.lower import MAX_KEPT_ROW
 from gkviz.ops import OPS, Unsupported
-from gkviz.ops.indexing import Indexed, Pick
+from gkviz.ops.indexing import Gather, Indexed
 from gkviz.ops.meaning import cannot_run
 from gkviz.program.evaluator import not_writable
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
@@ -152,7 +152,7 @@ class _Builder:
     ) -> None:
         for nest in launch.nests:
             for op in map(nodes.__getitem__, nest.places):
-                if isinstance(OPS[op.op], Pick):
+                if isinstance(OPS[op.op], Gather):
                     self._check_indices(op, nodes, values)
         parameters = code.routine.buffers
         for node in (parameter.tensor for parameter in parameters if parameter.is_new):
