@@ -11,11 +11,13 @@ from gkviz.ops.layers import per_channel
 from gkviz.ops.table import require
 
 _GELU_SCALE, _GELU_CUBE = math.sqrt(2 / math.pi), 0.044715
+_TANH = ("tanh", 1)  # the approximation of GELU, by name and by MindSpore's number
 _FAST_GELU_SCALE = 1.702
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 def _shifted(x: Term, axes: list[int]) -> Term:
+    """`x` less its maximum, so that no exponential of it overflows."""
     return x - x.then("ReduceMax", axis=axes, keep_dims=True)
 
 
@@ -235,12 +237,12 @@ def _normal_cdf(x: Term) -> Term:
 
 @expands("GeluExt")
 def gelu_ext(x: Term, approximate: Any = "none") -> Term:
-    return gelu(x) if approximate in ("tanh", 1) else x * _normal_cdf(x)
+    return gelu(x) if approximate in _TANH else x * _normal_cdf(x)
 
 
 @expands("GeluGradExt")
 def gelu_grad_ext(dy: Term, x: Term, approximate: Any = "none") -> Term:
-    if approximate in ("tanh", 1):
+    if approximate in _TANH:
         return gelu_grad(dy, x, gelu(x))
     return dy * (_normal_cdf(x) + x * (x * x * -0.5).then("Exp") / math.sqrt(2 * math.pi))
 

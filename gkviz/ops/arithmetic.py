@@ -14,6 +14,10 @@ from gkviz.ops.expansion import Term, expands, where
 from gkviz.ops.library import Library
 from gkviz.ops.table import Types, require
 
+# The two ways in which a dump spells each rounding mode: by name, and by MindSpore's number.
+_TRUNC = ("trunc", 1)
+_FLOOR = ("floor", 2)
+
 
 def _mean_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     axes = reductions.normalise_axes(attrs, types, result)
@@ -110,8 +114,8 @@ def truncate_div(x: Term, y: Term) -> Term:
 def div_mod(x: Term, y: Term, rounding_mode: Any = None) -> Term:
     if rounding_mode is None:
         return x.cast(floating(promoted([x.dtype, y.dtype]))) / y
-    require(rounding_mode in ("trunc", 1, "floor", 2), f"rounding_mode={rounding_mode} is not supported")
-    return truncate_div(x, y) if rounding_mode in ("trunc", 1) else x.then("FloorDiv", y)
+    require(rounding_mode in (*_TRUNC, *_FLOOR), f"rounding_mode={rounding_mode} is not supported")
+    return truncate_div(x, y) if rounding_mode in _TRUNC else x.then("FloorDiv", y)
 
 
 @expands("Round")
@@ -120,7 +124,8 @@ def round_(x: Term, decimals: int = 0) -> Term:
         return x
     if not decimals:
         return x.then("Rint")
-    wide, scale = x if x.dtype in FLOATS else x.cast("float64"), 10.0 ** abs(decimals)
+    wide = x if x.dtype in FLOATS else x.cast("float64")
+    scale = 10.0 ** abs(decimals)
     rounded = (wide * scale).then("Rint") / scale if decimals > 0 else (wide / scale).then("Rint") * scale
     return rounded.cast(x.dtype)
 
@@ -142,18 +147,19 @@ Library(name="Gcd", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.
 Library(name="Lcm", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.lcm(a, b))
 
 
-def _shared_out(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:
+def _routed(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:
+    """The gradients of `x` and `y`, when each element of the result is that of one of them."""
     return where(x_wins, dz, 0).sum_to(x.shape), where(x_wins, 0, dz).sum_to(y.shape)
 
 
 @expands("MaximumGrad")
 def maximum_grad(x: Term, y: Term, dz: Term, grad_x: bool = True, grad_y: bool = True) -> tuple[Term, Term]:
-    return _shared_out(dz, x, y, x >= y)
+    return _routed(dz, x, y, x >= y)
 
 
 @expands("MinimumGrad")
 def minimum_grad(x: Term, y: Term, dz: Term, grad_x: bool = True, grad_y: bool = True) -> tuple[Term, Term]:
-    return _shared_out(dz, x, y, x <= y)
+    return _routed(dz, x, y, x <= y)
 
 
 @expands("AbsGrad")

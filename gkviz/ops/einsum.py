@@ -28,12 +28,13 @@ class _Labelled(NamedTuple):
     def summed_to(self, kept: Iterable[str]) -> _Labelled:
         wanted = set(kept)
         axes = [axis for axis, label in enumerate(self.labels) if label not in wanted]
-        return _Labelled(self.term.sum(axes, False), [label for label in self.labels if label in wanted])
+        return _Labelled(self.term.sum(axes, keep_dims=False), [label for label in self.labels if label in wanted])
 
     def diagonal(self) -> _Labelled:
         """With each label once. The diagonal of a flattened square is a strided slice."""
         x = self
-        for label in list((Counter(self.labels) - Counter(set(self.labels))).elements()):
+        repeats = Counter(self.labels) - Counter(set(self.labels))
+        for label in repeats.elements():
             pair = [axis for axis, other in enumerate(x.labels) if other == label][:2]
             rest = [axis for axis in range(len(x.labels)) if axis not in pair]
             moved = x.term.transpose(rest + pair)
@@ -46,25 +47,34 @@ class _Labelled(NamedTuple):
 
 @expands("Einsum")
 def einsum(*operands: Term, equation: str) -> Term:
+    """The operands are contracted in pairs, from the left."""
     left, arrow, right = equation.replace(" ", "").partition("->")
-    pairs = zip(operands, left.split(","), strict=True)
-    labelled = [_Labelled(x, _labels(text, x.rank - len(text.replace("...", "")))) for x, text in pairs]
+    labelled = []
+    for x, text in zip(operands, left.split(","), strict=True):
+        named_axes = len(text.replace("...", ""))
+        labelled.append(_Labelled(x, _labels(text, ellipsis_rank=x.rank - named_axes)))
     counts = Counter(label for x in labelled for label in x.labels)
-    once = "".join(sorted(label for label, times in counts.items() if times == 1 and label.isalpha()))
-    result = _labels(right if arrow else f"...{once}", sum(label.isdigit() for label in counts))
+    if not arrow:  # the result then has the labels that occur once, in alphabetical order
+        right = "..." + "".join(sorted(label for label, times in counts.items() if times == 1 and label.isalpha()))
+    result = _labels(right, ellipsis_rank=sum(label.isdigit() for label in counts))
     require(len(set(result)) == len(result) and counts.keys() >= set(result), f"{equation} has no such result")
 
-    product, *others = (x.diagonal() for x in labelled)
-    for position, other in enumerate(others, 1):
-        product = _contracted(product, other, {*result, *(label for x in others[position:] for label in x.labels)})
+    product, *others = [x.diagonal() for x in labelled]
+    for position, other in enumerate(others):
+        needed_later = {label for x in others[position + 1 :] for label in x.labels}
+        product = _contracted(product, other, kept=needed_later | set(result))
     return product.summed_to(result).ordered(result)
 
 
-def _labels(text: str, hidden: int) -> list[str]:
-    """The axes that an ellipsis stands for are numbered from the last, so that they line up as in broadcasting."""
+def _labels(text: str, *, ellipsis_rank: int) -> list[str]:
+    """A label for each axis: "a...b" with an `ellipsis_rank` of 2 gives a, 1, 0, b.
+
+    The axes that an ellipsis stands for are numbered from the last, so that they line up as in broadcasting.
+    """
     before, ellipsis, after = text.partition("...")
     require(set(before + after) <= set(string.ascii_letters), f"{text} is not a list of labels")
-    return [*before, *(str(number) for number in reversed(range(hidden if ellipsis else 0))), *after]
+    numbered = [str(number) for number in reversed(range(ellipsis_rank))] if ellipsis else []
+    return [*before, *numbered, *after]
 
 
 def _contracted(a: _Labelled, b: _Labelled, kept: set[str]) -> _Labelled:
@@ -73,9 +83,11 @@ def _contracted(a: _Labelled, b: _Labelled, kept: set[str]) -> _Labelled:
     sizes = a.sizes | {label: size for label, size in b.sizes.items() if size != 1 or label not in a.labels}
     batch = [label for label in a.labels if label in b.labels and label in kept]
     inner = [label for label in a.labels if label in b.labels and label not in kept]
-    rows, columns = ([label for label in x.labels if label not in batch + inner] for x in (a, b))
+    rows = [label for label in a.labels if label not in batch + inner]
+    columns = [label for label in b.labels if label not in batch + inner]
 
     def matrices(x: _Labelled, *groups: list[str]) -> Term:
+        """`x` with one axis for each group of labels."""
         labels = [label for group in groups for label in group]
         whole = x.ordered(labels).broadcast([sizes[label] for label in labels])
         return whole.reshape([math.prod(sizes[label] for label in group) for group in groups])

@@ -16,6 +16,8 @@ from gkviz.ir.scalar import Expr, call, cast, constant, select
 from gkviz.ir.types import FLOATS, HALVES, ITEMSIZE, Array, widened
 from gkviz.ops.table import Backend, Op, Types, Unsupported, declared, require
 
+_MULTIPLIED_EXPONENTS = (1, 2, 3, 4)  # a kernel takes these powers by multiplying
+
 
 def promoted(dtypes: Sequence[str]) -> str:
     """The common dtype of tensors in MindSpore, where no integer widens a float: float16 and int64 give float16.
@@ -36,7 +38,8 @@ def floating(dtype: str) -> str:
 
 
 def _integral(dtypes: Sequence[str]) -> str:
-    require((dtype := promoted(dtypes)) not in FLOATS, "it works on the bits of integers, and not on floats")
+    dtype = promoted(dtypes)
+    require(dtype not in FLOATS, "it works on the bits of integers, and not on floats")
     return dtype
 
 
@@ -88,19 +91,28 @@ class Elementwise(Op):
             raise Unsupported(f"NumPy does not define it on {dtypes[0]}") from None
 
     def element(self, operands: Sequence[Expr], given: Sequence[str], result: str) -> Expr:
-        """One element of the result, rounded to its dtype, from one element of each operand."""
-        triples = zip(operands, given, self.typing.operands(given, result), strict=True)
-        value = self.formula(*(x if dtype == wanted else cast(x, wanted) for x, dtype, wanted in triples))
-        exact = value in operands and given[operands.index(value)] == result
-        return value if exact or (value.op, value.value) == ("round", result) else cast(value, result)
+        """One element of the result, rounded to its dtype, from one element of each operand.
+
+        `given` holds the dtypes of the operands, and `result` is that of the result.
+        """
+        converted = [
+            x if dtype == wanted else cast(x, wanted)
+            for x, dtype, wanted in zip(operands, given, self.typing.operands(given, result), strict=True)
+        ]
+        value = self.formula(*converted)
+        is_unchanged_operand = value in operands and given[operands.index(value)] == result
+        is_rounded = value.op == "round" and value.value == result
+        return value if is_unchanged_operand or is_rounded else cast(value, result)
 
 
 def _define(name: str, numpy: Callable[..., Array], formula: Callable[..., Expr], *aliases: str, **more: Any) -> None:
+    """Define an op by its NumPy function and its scalar formula. A ufunc says how many operands it takes."""
     more.setdefault("arity", getattr(numpy, "nin", 1))
     Elementwise(name=name, numpy=numpy, formula=formula, aliases=dict.fromkeys(aliases), **more)
 
 
 def _maths(name: str, numpy: Callable[..., Array], c_name: str, *aliases: str, **more: Any) -> None:
+    """Define an op that is the function `c_name` of C's maths library."""
     more.setdefault("approximate", True)
     _define(
         name,
@@ -114,6 +126,8 @@ def _maths(name: str, numpy: Callable[..., Array], c_name: str, *aliases: str, *
 
 
 def _special(name: str) -> Callable[[Array], Array]:
+    """A function of `scipy.special`."""
+
     def function(x: Array) -> Array:
         import scipy.special  # slow to import, and seldom needed
 
@@ -141,7 +155,9 @@ def minimum(a: Expr, b: Expr) -> Expr:
 
 
 def _abs(x: Expr) -> Expr:
-    return call("fabs", x) if x.is_float else select(x < 0, -x, x) if x.is_signed else x
+    if x.is_float:
+        return call("fabs", x)
+    return select(x < 0, -x, x) if x.is_signed else x
 
 
 def _sign(x: Expr) -> Expr:
@@ -177,7 +193,7 @@ def _floor_divide(a: Expr, b: Expr) -> Expr:
     quotient = (a - remainder) / b if a.is_float else a / _safe_divisor(b)
     quotient = select(_signs_differ(remainder, b), quotient - 1, quotient)
     if not a.is_float:
-        return _guarded(a, b, quotient)
+        return _integer_quotient(a, b, quotient)
     whole = call("floor", quotient)  # the quotient is within rounding of a whole number
     nearest = select(quotient - whole > 0.5, whole + 1, whole)
     return select(b.equals(0), a / b, select(quotient.equals(0), call("copysign", a.like(0), a / b), nearest))
@@ -189,11 +205,14 @@ def divide(a: Array, b: Array) -> Array:
 
 
 def _divide(a: Expr, b: Expr) -> Expr:
-    return a / b if a.is_float else _guarded(a, b, a / _safe_divisor(b))
+    return a / b if a.is_float else _integer_quotient(a, b, a / _safe_divisor(b))
 
 
-def _guarded(a: Expr, b: Expr, quotient: Expr) -> Expr:
-    return select(b.equals(0), 0, select(b.equals(-1), -a, quotient) if a.is_signed else quotient)
+def _integer_quotient(a: Expr, b: Expr, quotient: Expr) -> Expr:
+    """`quotient`, but for the divisors that `_safe_divisor` replaced: x / 0 is 0, and x / -1 is -x."""
+    if a.is_signed:
+        quotient = select(b.equals(-1), -a, quotient)
+    return select(b.equals(0), 0, quotient)
 
 
 def power(a: Array, b: Array) -> Array:
@@ -207,14 +226,21 @@ def power(a: Array, b: Array) -> Array:
     return np.where(b < 0, np.where(abs(a) == 1, np.power(a, b & 1), 0), np.power(a, np.maximum(b, 0)))
 
 
+def _bit_width(dtype: str) -> int:
+    return 8 * ITEMSIZE[dtype]
+
+
 def _power(a: Expr, b: Expr) -> Expr:
-    if b.op == "constant" and b.value in (1, 2, 3, 4):
+    if b.op == "constant" and b.value in _MULTIPLIED_EXPONENTS:
         return functools.reduce(operator.mul, [a] * int(b.value))
     if a.is_float:
         return call("pow", a, b)
+    # Exponentiation by squaring, unrolled over the bits of the exponent.
     result, square = a.like(1), a
-    for bit in range(8 * ITEMSIZE[a.dtype]):
-        result, square = select((b >> bit & 1).differs(0), result * square, result), square * square
+    for bit in range(_bit_width(a.dtype)):
+        is_set = ((b >> bit) & 1).differs(0)
+        result = select(is_set, result * square, result)
+        square = square * square
     return select((b < 0) & _abs(a).differs(1), 0, result) if a.is_signed else result
 
 
@@ -228,14 +254,16 @@ def _shift(direction: str) -> Callable[[Expr, Expr], Expr]:
 
     def formula(a: Expr, b: Expr) -> Expr:
         require(a.dtype != "bool", "booleans cannot be shifted")
-        last = 8 * ITEMSIZE[a.dtype] - 1
+        last = _bit_width(a.dtype) - 1
         emptied = a >> last if a.is_signed and direction == "shr" else 0
-        return select((b & last).equals(b), Expr(direction, a.dtype, (a, b & last)), emptied)
+        is_in_range = (b & last).equals(b)
+        return select(is_in_range, Expr(direction, a.dtype, (a, b & last)), emptied)
 
     return formula
 
 
-def _test(floats: Callable[[Expr], Expr], otherwise: bool) -> Callable[[Expr], Expr]:
+def _test(floats: Callable[[Expr], Expr], *, otherwise: bool) -> Callable[[Expr], Expr]:
+    """A predicate that is `floats` on a float, and the constant `otherwise` on any other dtype."""
     return lambda x: floats(x) if x.is_float else constant(otherwise, "bool")
 
 
@@ -248,6 +276,7 @@ def _sum_of(*terms: Any) -> Any:
 
 
 def dtype_of(setting: Any) -> str:
+    """The dtype that a setting gives by name or by MindSpore's number."""
     dtype = TYPE_NUMBERS.get(setting, setting)
     require(isinstance(dtype, str), "the dtype of its result is not given")
     return str(dtype)
@@ -260,18 +289,32 @@ def _cast_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 def _assign_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     target, value = types
-    fits = not (target.static and value.static) or np.broadcast_shapes(target.shape, value.shape, (1,)) == (
-        target.shape or (1,)
-    )
-    require(fits, f"a {value} does not fit into a {target}")
+    if target.static and value.static:
+        # A scalar and a [1] count as the same.
+        fits = np.broadcast_shapes(target.shape, value.shape, (1,)) == (target.shape or (1,))
+        require(fits, f"a {value} does not fit into a {target}")
     require(getattr(result, "dtype", target.dtype) == target.dtype, f"it writes a {result} into a {target}")
     return {}
 
 
 # MindSpore's numbers for dtypes, which later versions pass as operands.
-TYPE_NUMBERS = dict(enumerate(["bool", "int64", "int8", "int16", "int32", "int64", "uint64", "uint8"], 30))
-TYPE_NUMBERS |= dict(enumerate(["uint16", "uint32", "uint64"], 38))
-TYPE_NUMBERS |= dict(enumerate(["float16", "float32", "float64", "bfloat16"], 42))
+TYPE_NUMBERS = {
+    30: "bool",
+    31: "int64",
+    32: "int8",
+    33: "int16",
+    34: "int32",
+    35: "int64",
+    36: "uint64",
+    37: "uint8",
+    38: "uint16",
+    39: "uint32",
+    40: "uint64",
+    42: "float16",
+    43: "float32",
+    44: "float64",
+    45: "bfloat16",
+}
 
 _define("Add", np.add, operator.add, "TensorAdd", "AddV2")
 _define("Sub", np.subtract, operator.sub)
@@ -349,9 +392,9 @@ _define("Less", np.less, operator.lt, "LessScalar", typing=COMPARISON)
 _define("LessEqual", np.less_equal, operator.le, "LessEqualScalar", typing=COMPARISON)
 _define("Greater", np.greater, operator.gt, "GreaterScalar", typing=COMPARISON)
 _define("GreaterEqual", np.greater_equal, operator.ge, "GreaterEqualScalar", typing=COMPARISON)
-_define("IsNan", np.isnan, _test(_is_nan, False), typing=COMPARISON)
-_define("IsInf", np.isinf, _test(lambda x: _abs(x).equals(np.inf), False), typing=COMPARISON)
-_define("IsFinite", np.isfinite, _test(lambda x: _abs(x) < np.inf, True), typing=COMPARISON)
+_define("IsNan", np.isnan, _test(_is_nan, otherwise=False), typing=COMPARISON)
+_define("IsInf", np.isinf, _test(lambda x: _abs(x).equals(np.inf), otherwise=False), typing=COMPARISON)
+_define("IsFinite", np.isfinite, _test(lambda x: _abs(x) < np.inf, otherwise=True), typing=COMPARISON)
 _define("LogicalAnd", np.logical_and, operator.and_, typing=LOGIC)
 _define("LogicalOr", np.logical_or, operator.or_, typing=LOGIC)
 _define("LogicalXor", np.logical_xor, operator.xor, typing=LOGIC)

@@ -50,6 +50,7 @@ class Term:
         return [self.axis(one) for one in integers(setting)]
 
     def like(self, other: Operand) -> Term:
+        """`other` as a term. A Python number takes this term's dtype."""
         return other if isinstance(other, Term) else number(other, self.dtype)
 
     def adopt(self, scalar: Term) -> Term:
@@ -74,7 +75,8 @@ class Term:
         return self if perm == tuple(range(self.rank)) else self.then("Transpose", perm=perm)
 
     def along(self, axis: int, item: int | slice) -> Term:
-        return self[[*[slice(None)] * axis, item]]
+        """Index one axis: `x.along(2, item)` is `x[:, :, item]`."""
+        return self[[slice(None)] * axis + [item]]
 
     def sum_to(self, shape: Sequence[int]) -> Term:
         """The gradient of broadcasting from `shape`."""
@@ -135,12 +137,14 @@ Operand: TypeAlias = Term | float
 
 
 def number(value: Any, dtype: str) -> Term:
+    """A constant of rank 0."""
     require(np.asarray(value).dtype.kind in "biuf", f"{value!r} is given where a number is needed")
     with np.errstate(all="ignore"):
         return Term(TensorType((), dtype), constant=np.array(value).astype(dtype).reshape(()))
 
 
 def applied(name: str, *inputs: Term, **settings: Any) -> Term:
+    """The op `name` on `inputs`. Its settings are normalised and its type inferred now, so a misfit raises here."""
     op, types = OPS[name], [term.type for term in inputs]
     attrs = op.normalise({**op.settings, **settings}, types, UNKNOWN)
     result = op.infer(types, attrs)
@@ -162,6 +166,7 @@ def postorder(roots: Sequence[Term]) -> list[Term]:
 
 
 def where(condition: Term, yes: Operand, no: Operand) -> Term:
+    """A Select. One of `yes` and `no` may be a Python number, which takes the other's dtype."""
     typed = yes if isinstance(yes, Term) else no
     assert isinstance(typed, Term)
     return condition.then("Select", typed.like(yes), typed.like(no))
@@ -175,10 +180,13 @@ class Expanded(Op):
     widens: bool = True  # half types are computed in float32, and rounded once at the end
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType | TupleType:
-        floats = [type_.dtype for type_ in types if type_.dtype in FLOATS and self.widens]
-        narrowed = {"float32": floats[0]} if floats and floats[0] in HALVES else {}
         made = self._apply(types, attrs)
-        results = [TensorType(term.shape, narrowed.get(term.dtype, term.dtype)) for term in _as_tuple(made)]
+        floats = [type_.dtype for type_ in types if type_.dtype in FLOATS]
+        was_widened = self.widens and bool(floats) and floats[0] in HALVES
+        results = []
+        for term in _as_tuple(made):
+            dtype = floats[0] if was_widened and term.dtype == "float32" else term.dtype
+            results.append(TensorType(term.shape, dtype))
         return TupleType(tuple(results)) if isinstance(made, tuple) else results[0]
 
     def result_terms(self, types: Types, attrs: Attrs, result: TensorType | TupleType) -> list[Term]:
@@ -228,6 +236,7 @@ class Expanded(Op):
         return tuple(values) if isinstance(result, TupleType) else values[0]
 
     def _apply(self, types: Types, attrs: Attrs) -> Term | tuple[Term, ...]:
+        """Call the formula on operands of these types, with None for each optional one that is absent."""
         given = (Term(type_, position=i) for i, type_ in enumerate(types))
         operands: list[Term | None] = [x.cast(widened(x.dtype)) if self.widens else x for x in given]
         settings = dict(attrs)
@@ -245,26 +254,38 @@ def _as_tuple(made: Term | tuple[Term, ...]) -> tuple[Term, ...]:
 def expands(name: str, *aliases: str, **more: Any) -> Callable[[Formula], Formula]:
     """Define an op by a formula whose parameters are in the order in which MindSpore passes them.
 
-    Those of the type `Term` are its operands, and the others its settings.
+    Those of the type `Term` are its operands, those of `Term | None` optional ones, and the others its settings.
+    `more` gives any other field of the Op.
     """
 
     def define(formula: Formula) -> Formula:
         parameters = list(inspect.signature(formula).parameters.values())
         operands = [p for p in parameters if p.annotation in ("Term", "Term | None")]
-        settings = {p.name: None if p.default is p.empty else p.default for p in parameters if p not in operands}
-        before_last = parameters[: parameters.index(operands[-1])] if operands else []
-        optional = sum(p.annotation != "Term" for p in operands)
+        optional = sum(p.annotation == "Term | None" for p in operands)
         is_variadic = any(p.kind is p.VAR_POSITIONAL for p in operands)
+        last_operand = parameters.index(operands[-1]) if operands else 0
+
+        settings: dict[str, Any] = {}
+        among_operands = {}
+        for position, parameter in enumerate(parameters):
+            if parameter not in operands:
+                settings[parameter.name] = None if parameter.default is parameter.empty else parameter.default
+                if position < last_operand:
+                    among_operands[parameter.name] = position
+        if optional > 1:  # with one, the number of operands says whether it is there
+            settings["absent"] = ()
 
         def by_name(*terms: Term, **attrs: Any) -> Any:
-            return formula(**dict(zip((p.name for p in operands), terms, strict=True)), **attrs)
+            """The formula with its operands first, though settings may stand between them in its signature."""
+            named = {parameter.name: term for parameter, term in zip(operands, terms, strict=True)}
+            return formula(**named, **attrs)
 
         Expanded(
             name=name,
             arity=None if is_variadic else len(operands),
             optional=optional,
-            settings=settings | ({"absent": ()} if optional > 1 else {}),
-            among_operands={p.name: position for position, p in enumerate(before_last) if p.name in settings},
+            settings=settings,
+            among_operands=among_operands,
             formula=formula if is_variadic else by_name,
             **{"aliases": dict.fromkeys(aliases), **more},
         )

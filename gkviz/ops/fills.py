@@ -16,6 +16,8 @@ from gkviz.ops.expansion import Term, applied, expands, number
 from gkviz.ops.library import Library
 from gkviz.ops.table import Types, declared, integers, require
 
+_INT32, _INT64 = np.iinfo("int32"), np.iinfo("int64")
+
 
 def _range_length(start: float, limit: float, delta: float) -> int:
     return max(math.ceil((limit - start) / delta), 0)
@@ -24,7 +26,7 @@ def _range_length(start: float, limit: float, delta: float) -> int:
 def _range_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     start, limit, delta = (np.asarray(attrs[name]).item() for name in ("start", "limit", "delta"))
     whole = [number for number in (start, delta) if isinstance(number, int)]
-    require(all(-(2**63) <= number < 2**63 for number in whole), "its start and its step must fit in an int64")
+    require(all(_INT64.min <= number <= _INT64.max for number in whole), "its start and its step must fit in an int64")
     target = declared(result)
     dtype = target.dtype if target else dtype_of(attrs["dtype"])
     return {"start": start, "limit": limit, "delta": delta, "dtype": dtype}
@@ -60,8 +62,9 @@ Count(
 
 def positions(shape: Shape, axis: int) -> Term:
     """Each element's coordinate along `axis`, ready to broadcast to `shape`."""
-    counted = applied("Range", limit=shape[axis], dtype="int32" if shape[axis] < 2**31 else "int64")
-    return counted.reshape((shape[axis], *[1] * (len(shape) - 1 - axis % len(shape))))
+    counted = applied("Range", limit=shape[axis], dtype="int32" if shape[axis] <= _INT32.max else "int64")
+    later_axes = len(shape) - 1 - axis % len(shape)
+    return counted.reshape((shape[axis],) + (1,) * later_axes)
 
 
 def diagonals(shape: Shape) -> Term:

@@ -1,8 +1,7 @@
-"""Ops that join tensors, or pick and place elements by index. Kernels fuse the joins and the picks."""
+"""Ops that concatenate tensors, or gather and scatter by index. Kernels fuse a Concat and a Gather."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ from gkviz.ir.types import INTEGERS, Array, Shape
 from gkviz.ops.elementwise import promoted
 from gkviz.ops.library import Library
 from gkviz.ops.table import Backend, Types, Unsupported, axis_of, declared, integers, require
+
+_SCATTER_REDUCTIONS = {0: "none", 1: "add"}  # by MindSpore's numbers
 
 
 class IndexRange(NamedTuple):
@@ -31,8 +32,9 @@ class IndexRange(NamedTuple):
 
     def check_extremes(self, least: Sequence[int], greatest: Sequence[int]) -> None:
         for size, *extremes in zip(self.sizes, least, greatest, strict=True):
+            lowest = -size if self.from_end else 0
             for index in extremes:
-                if not (-size if self.from_end else 0) <= index < size:
+                if not lowest <= index < size:
                     raise Unsupported(f"the index {index} is out of range for an axis of size {size}")
 
 
@@ -79,8 +81,13 @@ class Concat(Library):
 
 
 def _side_by_side(shapes: Sequence[Shape], attrs: Attrs) -> list[Shape]:
-    starts = itertools.accumulate((shape[attrs["axis"]] for shape in shapes[:-1]), initial=0)
-    return [tuple(start * (axis == attrs["axis"]) for axis in range(len(shapes[0]))) for start in starts]
+    axis = attrs["axis"]
+    corners = []
+    corner = [0] * len(shapes[0])
+    for shape in shapes:
+        corners.append(tuple(corner))
+        corner[axis] += shape[axis]
+    return corners
 
 
 def _padded_type(x: TensorType, head: Shape, tail: Shape, pad_val: float) -> TensorType:
@@ -92,6 +99,7 @@ def _padded_type(x: TensorType, head: Shape, tail: Shape, pad_val: float) -> Ten
 
 
 def one_axis(attrs: Attrs, types: Types, result: Type) -> Attrs:
+    """The normaliser of an op whose only setting is an `axis` of its first operand."""
     require(not attrs.get("batch_dims"), "batch_dims is not supported")
     return {"axis": axis_of(attrs["axis"], len(types[0].shape))}
 
@@ -104,7 +112,7 @@ def _coordinate_limit(types: Types, attrs: Attrs) -> int:
     return min(types[0].shape[: types[1].shape[-1]])
 
 
-def _joined_type(*parts: TensorType, axis: int) -> TensorType:
+def _concat_type(*parts: TensorType, axis: int) -> TensorType:
     others = {part.shape[:axis] + part.shape[axis + 1 :] for part in parts}
     require(len(others) == 1, "its operands differ in more than the joined axis")
     shape = (*parts[0].shape[:axis], sum(part.shape[axis] for part in parts), *parts[0].shape[axis + 1 :])
@@ -123,7 +131,7 @@ def _coordinates(indices: Array) -> tuple[Array, ...]:
     return tuple(indices[..., axis] for axis in range(indices.shape[-1]))
 
 
-def _places(xp: Any, shape: Shape, indices: Array) -> Array:
+def _flat_indices(xp: Any, shape: Shape, indices: Array) -> Array:
     """Each set of coordinates as one position in the leading axes of `shape`."""
     places = xp.zeros(indices.shape[:-1], "int64")
     for size, coordinate in zip(shape, _coordinates(indices), strict=False):
@@ -131,13 +139,19 @@ def _places(xp: Any, shape: Shape, indices: Array) -> Array:
     return places.ravel()
 
 
+def _as_rows(x: Array, indices: Array) -> Array:
+    """A copy of `x` as a matrix, with a row for each place that `indices` can name."""
+    indexed_axes = indices.shape[-1]
+    return x.reshape(math.prod(x.shape[:indexed_axes]), math.prod(x.shape[indexed_axes:])).copy()
+
+
 def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
     """The updates for each place are summed pairwise. Atomic adds would give another result on each run."""
-    places = _places(xp, x.shape, indices)
-    total = x.reshape(math.prod(x.shape[: indices.shape[-1]]), math.prod(x.shape[indices.shape[-1] :])).copy()
+    places = _flat_indices(xp, x.shape, indices)
+    total = _as_rows(x, indices)
     order = xp.argsort(places, kind="stable")
     places, sums = places[order], updates.reshape(places.size, total.shape[1])[order]
-    while True:
+    while True:  # each round adds every second update of a place onto the one before it
         rank = xp.arange(places.size) - xp.searchsorted(places, places)  # among those for the same place
         odd = xp.flatnonzero(rank % 2)
         if not odd.size:
@@ -149,8 +163,8 @@ def _scatter_add(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
 
 def _scatter_update(xp: Any, x: Array, indices: Array, updates: Array) -> Array:
     """The last update of a place wins. CuPy would store any one, so each is first replaced by that last one."""
-    places = _places(xp, x.shape, indices)
-    updated = x.reshape(math.prod(x.shape[: indices.shape[-1]]), math.prod(x.shape[indices.shape[-1] :])).copy()
+    places = _flat_indices(xp, x.shape, indices)
+    updated = _as_rows(x, indices)
     last = xp.zeros(len(updated), "uint64")
     xp.maximum.at(last, places, xp.arange(places.size, dtype="uint64"))
     updated[places] = updates.reshape(places.size, updated.shape[1])[last[places].astype("int64")]
@@ -165,13 +179,13 @@ def _along(xp: Any, x: Array, indices: Array, axis: int) -> list[Array]:
 
 
 def _along_type(x: TensorType, indices: TensorType, axis: int) -> TensorType:
-    sizes = enumerate(zip(indices.shape, x.shape, strict=True))
-    require(all(size <= most or at == axis for at, (size, most) in sizes), f"{indices} is larger than {x}")
+    for position, (size, limit) in enumerate(zip(indices.shape, x.shape, strict=True)):
+        require(position == axis or size <= limit, f"{indices} is larger than {x}")
     return TensorType(indices.shape, x.dtype)
 
 
 def _scatter_along_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
-    reduce = {0: "none", 1: "add"}.get(attrs["reduce"], attrs["reduce"])
+    reduce = _SCATTER_REDUCTIONS.get(attrs["reduce"], attrs["reduce"])
     require(reduce in ("none", "add"), f"reduce={reduce} is not supported")
     return {**one_axis(attrs, types, result), "reduce": reduce}
 
@@ -186,13 +200,13 @@ def _scatter_along(xp: Any, x: Array, indices: Array, updates: Array, axis: int,
     return scatter(xp, x, xp.stack(_along(xp, x, indices, axis), -1), updates)
 
 
-def _picked_type(x: TensorType, indices: TensorType) -> TensorType:
+def _gather_nd_type(x: TensorType, indices: TensorType) -> TensorType:
     require(indices.shape[-1] <= len(x.shape), f"{indices} holds more coordinates than {x} has axes")
     return TensorType(indices.shape[:-1] + x.shape[indices.shape[-1] :], x.dtype)
 
 
 def _scatter_type(x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
-    wanted = _picked_type(x, indices).shape
+    wanted = _gather_nd_type(x, indices).shape
     require(updates.shape == wanted, f"its updates are a {updates}, and should have the shape {list(wanted)}")
     return x
 
@@ -208,7 +222,8 @@ def _segment_type(x: TensorType, ids: TensorType, num_segments: int) -> TensorTy
 
 
 def _one_hot_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
-    axis, target = axis_of(attrs["axis"], len(types[0].shape) + 1), declared(result)
+    axis = axis_of(attrs["axis"], len(types[0].shape) + 1)
+    target = declared(result)
     return {"axis": axis, "depth": target.shape[axis] if target else int(attrs["depth"])}
 
 
@@ -222,7 +237,7 @@ Concat(
     arity=None,
     settings={"axis": 0},
     normalise=one_axis,
-    result=_joined_type,
+    result=_concat_type,
     function=lambda xp, *parts, axis: xp.concatenate(parts, axis),
 )
 Concat(
@@ -248,7 +263,7 @@ Gather(
     arity=2,
     index_limit=_coordinate_limit,
     index_range=_leading_axes,
-    result=_picked_type,
+    result=_gather_nd_type,
     function=lambda xp, x, indices: x[_coordinates(indices)],
 )
 Indexed(

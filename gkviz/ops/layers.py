@@ -8,17 +8,26 @@ from typing import Any
 from gkviz.ops.expansion import Term, expands, where
 from gkviz.ops.table import require
 
+# The two ways in which a dump spells each layout: by name, and by MindSpore's number.
+NCHW = ("NCHW", 0)
+NHWC = ("NHWC", 1)
+
 
 def channel_axis(x: Term, layout: Any = "NCHW") -> int:
-    return x.rank - 1 if layout in ("NHWC", 1) else 1
+    return x.rank - 1 if layout in NHWC else 1
 
 
 def other_axes(x: Term, layout: Any) -> list[int]:
+    """Every axis but that of the channels."""
     return [axis for axis in range(x.rank) if axis != channel_axis(x, layout)]
 
 
 def per_channel(vector: Term, x: Term, layout: Any = "NCHW") -> Term:
-    return vector.reshape([-1] + [1] * (x.rank - 1 - channel_axis(x, layout))) if x.rank > 2 else vector
+    """A vector with an element for each channel, shaped to broadcast against `x`."""
+    if x.rank <= 2:
+        return vector
+    later_axes = x.rank - 1 - channel_axis(x, layout)
+    return vector.reshape([-1] + [1] * later_axes)
 
 
 @expands("BiasAdd")

@@ -1,4 +1,4 @@
-"""Ops that cut, join and reorder tensors. Each expands into views and joins."""
+"""Ops that split, concatenate and reorder tensors. Each expands into views and Concats."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from gkviz.ir.types import Shape
-from gkviz.ops.expansion import Term, expands
+from gkviz.ops.expansion import Term, applied, expands
 from gkviz.ops.table import axis_of, integers, require
 
 MAX_PARTS = 10_000
 
 
 def concatenate(parts: Sequence[Term], axis: int) -> Term:
-    first, *others = [part for part in parts if part.shape[axis]] or parts[:1]
-    return first.then("Concat", *others, axis=axis) if others else first
+    """A Concat of those of `parts` that are not empty. Fewer than two need no op."""
+    filled = [part for part in parts if part.shape[axis] != 0]
+    if len(filled) > 1:
+        return applied("Concat", *filled, axis=axis)
+    return filled[0] if filled else parts[0]
 
 
 def _part_count(count: int) -> int:
@@ -37,10 +40,13 @@ def unstack(x: Term, axis: int = 0) -> tuple[Term, ...]:
 
 @expands("SplitWithSize", "SplitWithSizeView", "SplitV", widens=False)
 def split_with_size(x: Term, size_splits: Any, split_dim: int = 0) -> tuple[Term, ...]:
+    """A size of -1 stands for what the others leave."""
     axis, given = x.axis(split_dim), integers(size_splits)
-    sizes = [x.shape[axis] - sum(given) - 1 if size == -1 else size for size in given]
+    left_over = x.shape[axis] - (sum(given) + 1)  # the sum includes the -1
+    sizes = [left_over if size == -1 else size for size in given]
     require(sum(sizes) == x.shape[axis] and min(sizes) >= 0, f"{list(given)} does not add up to {x.shape[axis]}")
-    return tuple(x.along(axis, slice(*ends)) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0)))
+    bounds = itertools.accumulate(sizes, initial=0)
+    return tuple(x.along(axis, slice(start, stop)) for start, stop in itertools.pairwise(bounds))
 
 
 @expands("Split", widens=False)
@@ -61,11 +67,12 @@ def chunk(x: Term, chunks: int, dim: int = 0) -> tuple[Term, ...]:
 
 
 def window(shape: Shape, begin: Any, size: Any) -> list[slice]:
-    """The block of `size` at `begin`. A size of -1 runs to the end."""
-    triples = zip(integers(begin), integers(size), shape, strict=True)
-    spans = [slice(start, most if length == -1 else start + length) for start, length, most in triples]
-    inside = all(0 <= span.start <= span.stop <= most for span, most in zip(spans, shape, strict=True))
-    require(inside, f"the slice does not lie inside {list(shape)}")
+    """The slices of the block of `size` at `begin`, in a tensor of `shape`. A size of -1 runs to the end."""
+    spans = []
+    for start, length, axis_size in zip(integers(begin), integers(size), shape, strict=True):
+        spans.append(slice(start, axis_size if length == -1 else start + length))
+    for span, axis_size in zip(spans, shape, strict=True):
+        require(0 <= span.start <= span.stop <= axis_size, f"the slice does not lie inside {list(shape)}")
     return spans
 
 
@@ -81,7 +88,8 @@ def slice_ext(x: Term, dim: int, start: int, end: int, step: int = 1) -> Term:
 
 @expands("Narrow", "NarrowView", widens=False)
 def narrow(x: Term, dim: int, start: int, length: int) -> Term:
-    start += x.shape[x.axis(dim)] * (start < 0)
+    if start < 0:
+        start += x.shape[x.axis(dim)]
     return slice_ext(x, dim, start, start + length)
 
 
@@ -97,6 +105,7 @@ def reverse(x: Term, axis: Any) -> Term:
 
 @expands("Roll", widens=False)
 def roll(x: Term, shift: Any, axis: Any = None) -> Term:
+    """With no axis, it rolls the flattened tensor."""
     rolled = x if integers(axis) else x.reshape((x.type.size,))
     for steps, one in zip(integers(shift), x.axes(axis) or [0], strict=True):
         cut = -steps % max(rolled.shape[one], 1)

@@ -48,7 +48,8 @@ class Product(Library):
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType) -> Array:
         given = {dtype_name(x.dtype) for x in operands}
-        if backend.gemm and len(given) == 1 and (half := given.pop()) in HALVES and result.dtype in (half, "float32"):
+        is_one_half_type = len(given) == 1 and given.issubset(HALVES)
+        if backend.gemm and is_one_half_type and result.dtype in (*given, "float32"):
             gemm = functools.partial(backend.gemm, dtype="float32" if self.sums_again else result.dtype)
             return self.function(backend.xp, gemm, *operands, **attrs)
         a, b = self._working_operands(backend, operands, result)
@@ -60,10 +61,11 @@ class Product(Library):
 
 def _product_type(a: TensorType, b: TensorType, transpose_a: bool, transpose_b: bool) -> TensorType:
     """As in NumPy, a vector has no rows on the left, and no columns on the right."""
-    ranks_fit = len(a.shape) > transpose_a and len(b.shape) > transpose_b
+    ranks_fit = len(a.shape) >= (2 if transpose_a else 1) and len(b.shape) >= (2 if transpose_b else 1)
     require(ranks_fit, "a matrix product needs matrices, or vectors that are not transposed")
-    *rows, inner_a = a.shape[-2:][:: -1 if transpose_a else 1]
-    inner_b, *columns = b.shape[-2:][:: -1 if transpose_b else 1]
+    matrix_a, matrix_b = a.shape[-2:], b.shape[-2:]
+    *rows, inner_a = reversed(matrix_a) if transpose_a else matrix_a
+    inner_b, *columns = reversed(matrix_b) if transpose_b else matrix_b
     require(inner_a == inner_b, f"the inner sizes of {a} and {b} differ")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return TensorType((*batch, *rows, *columns), promoted([a.dtype, b.dtype]))

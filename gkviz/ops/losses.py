@@ -12,17 +12,19 @@ from gkviz.ops.fills import positions
 from gkviz.ops.table import Types, require
 
 _EPSILON = 1e-12  # keeps a probability of 0 or 1 out of a logarithm or a divisor
+_REDUCTIONS = {0: "sum", 1: "mean", 2: "none"}  # by MindSpore's numbers
 
 
 def _reduction(setting: Any) -> str:
-    name = {0: "sum", 1: "mean", 2: "none"}.get(setting, setting)
+    name = _REDUCTIONS.get(setting, setting)
     require(name in ("sum", "mean", "none", "batchmean"), f"reduction={setting} is not supported")
     return str(name)
 
 
 def _averaged(value: Term, losses: Term, reduction: Any) -> Term:
     """`value` over the count that the reduction of `losses` divides by."""
-    if (name := _reduction(reduction)) in ("sum", "none"):
+    name = _reduction(reduction)
+    if name in ("sum", "none"):
         return value
     return value / float(losses.type.size if name == "mean" else losses.shape[0])
 
@@ -44,6 +46,7 @@ def _class_count(types: Types, attrs: Attrs) -> int:
 
 
 def _is_label(scores: Term, labels: Term) -> Term:
+    """A one-hot mask of the shape of `scores`."""
     return positions(scores.shape, -1).equals(labels.reshape((*scores.shape[:-1], 1)))
 
 
@@ -75,8 +78,11 @@ def nll_loss(
 ) -> tuple[Term, Term]:
     labels, weights = _label_weights(labels, weight, ignore_index)
     picked = logs.then("GatherD", labels.reshape((*logs.shape[:-1], 1)), axis=-1).reshape(labels.shape)
-    losses, total = where(weights.equals(0), 0, -picked * weights), weights.sum_to(())
-    return losses.sum_to(()) / total if _reduction(reduction) == "mean" else _reduced(losses, reduction), total
+    losses = where(weights.equals(0), 0, -picked * weights)
+    total_weight = weights.sum_to(())
+    if _reduction(reduction) == "mean":
+        return losses.sum_to(()) / total_weight, total_weight
+    return _reduced(losses, reduction), total_weight
 
 
 @expands("NLLLossGrad", index_operand=2, index_limit=_class_count, positive=(4,))

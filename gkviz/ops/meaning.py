@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gkviz.ir import UNKNOWN, InputError, Node, TensorType, TupleType, Type
-from gkviz.ir.types import ITEMSIZE, Array, tensors_in
+from gkviz.ir.types import ITEMSIZE, Array, Shape, tensors_in
 from gkviz.ops.promotion import undeclared_type
 from gkviz.ops.table import OPS, Backend, Unsupported, require
 
@@ -44,7 +44,8 @@ def cannot_run(node: Node, cause: object) -> CannotRun:
 
 
 def _specialise(node: Node, types: Sequence[Type]) -> Node:
-    if (op := OPS.get(node.op)) is None:
+    op = OPS.get(node.op)
+    if op is None:
         raise Unsupported(node.attrs.get("cause") or f"gkviz has no definition of the operator {node.op}")
     tensors = [type_ for type_ in types if isinstance(type_, TensorType)]
     require(len(tensors) == len(types), "an operand is not a tensor of a known type")
@@ -55,15 +56,15 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
     for tensor in (*tensors, *tensors_in(node.type)):
         require(tensor.dtype in ITEMSIZE, f"the dtype {tensor.dtype} is not supported")
         require(not tensor.layout, f"the layout {tensor.layout} is not supported")
-    attrs = op.normalise(
-        {name: node.attrs.get(name, default) for name, default in op.settings.items()}, tensors, node.type
-    )
-    marks = {"stitch": node.attrs["stitch"]} if "stitch" in node.attrs else {}
+    settings = {name: node.attrs.get(name, default) for name, default in op.settings.items()}
+    attrs = op.normalise(settings, tensors, node.type)
     if node.type == UNKNOWN:
         type_ = undeclared_type(op, tensors, attrs, node.attrs)
     else:
         type_ = _agree(node.type, op.infer(tensors, attrs))
-    return node._replace(attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=type_)
+    if op.pattern == "reduce" and "stitch" in node.attrs:  # a planner's mark, which is no setting of the op
+        attrs = {**attrs, "stitch": node.attrs["stitch"]}
+    return node._replace(attrs=attrs, type=type_)
 
 
 def _agree(declared: Type, inferred: Type) -> Type:
@@ -74,10 +75,14 @@ def _agree(declared: Type, inferred: Type) -> Type:
     if isinstance(declared, TensorType) and isinstance(inferred, TensorType):
         if declared.admits(inferred.shape):
             return TensorType(inferred.shape, declared.dtype)
-        if [size for size in declared.shape if size != 1] == [size for size in inferred.shape if size != 1]:
+        if _without_ones(declared.shape) == _without_ones(inferred.shape):
             return declared
     require(not isinstance(declared, TensorType | TupleType), f"it gives {inferred}, not the declared {declared}")
     return inferred
+
+
+def _without_ones(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 def compute(backend: Backend, node: Node, operands: Sequence[Array]) -> Any:

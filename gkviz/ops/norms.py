@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gkviz.ir import Attrs
 from gkviz.ops.expansion import Term, expands
 from gkviz.ops.layers import other_axes, per_channel
 from gkviz.ops.table import integers
@@ -107,7 +108,9 @@ def group_norm(
     groups = (x.shape[0], num_groups)
     centred, mean, variance = _moments(x.reshape((*groups, -1)), [2])
     inverse = _inverse_deviation(variance, epsilon)
-    y = _affine((centred * inverse).reshape(x.shape), gamma and per_channel(gamma, x), beta and per_channel(beta, x))
+    scale = None if gamma is None else per_channel(gamma, x)
+    shift = None if beta is None else per_channel(beta, x)
+    y = _affine((centred * inverse).reshape(x.shape), scale, shift)
     return y, mean.reshape(groups), inverse.reshape(groups)
 
 
@@ -130,7 +133,12 @@ def group_norm_grad(
     return dx.reshape(x.shape), (dy * y.reshape(x.shape)).sum(axes, keep_dims=False), dy.sum(axes, keep_dims=False)
 
 
-@expands("BatchNorm", positive=(4,), updates=lambda attrs: {3: 5, 4: 6} if attrs["is_training"] else {})
+def _moving_statistics(attrs: Attrs) -> dict[int, int]:
+    """In training, BatchNorm stores its last two results in its operands `mean` and `variance`."""
+    return {3: 5, 4: 6} if attrs["is_training"] else {}
+
+
+@expands("BatchNorm", positive=(4,), updates=_moving_statistics)
 def batch_norm(
     x: Term,
     scale: Term,
@@ -143,19 +151,19 @@ def batch_norm(
     format: Any = "NCHW",
 ) -> tuple[Term, ...]:
     """The result, and twice the statistics that it used. In training the new moving statistics follow."""
-    moved: tuple[Term, ...] = ()
+    moving: tuple[Term, ...] = ()
     if is_training:
         centred, *statistics = _moments(x, other_axes(x, format))
         batch_mean, batch_variance = (one.reshape(mean.shape) for one in statistics)
         count = x.type.size // mean.type.size
         unbiased = batch_variance * (count / max(count - 1, 1))
-        moved = (mean + (batch_mean - mean) * momentum, variance + (unbiased - variance) * momentum)
+        moving = (mean + (batch_mean - mean) * momentum, variance + (unbiased - variance) * momentum)
         mean, variance = batch_mean, batch_variance
     else:
         centred = x - per_channel(mean, x, format)
     gain = scale * _inverse_deviation(variance, epsilon)
     y = _affine(centred, per_channel(gain, x, format), per_channel(offset, x, format))
-    return y, mean, variance, mean, variance, *moved
+    return y, mean, variance, mean, variance, *moving
 
 
 @expands("BatchNormGrad", positive=(4,))

@@ -9,10 +9,12 @@ from gkviz.ops.expansion import Term, expands, where
 
 
 def _stored_in(*operands: int) -> Callable[[Attrs], dict[int, int]]:
+    """The `updates` of an op whose results overwrite the operands at these positions, in order."""
     return lambda attrs: {operand: result for result, operand in enumerate(operands)}
 
 
 def _decayed(average: Term, value: Term, rate: Term) -> Term:
+    """The next step of an exponential moving average."""
     return average + (value - average) * (1 - rate)
 
 
@@ -36,7 +38,8 @@ def momentum(
     w: Term, velocity: Term, rate: Term, grad: Term, decay: Term, use_nesterov: bool = False
 ) -> tuple[Term, Term]:
     velocity = velocity * decay + grad
-    return w - (velocity * decay + grad if use_nesterov else velocity) * rate, velocity
+    step = velocity * decay + grad if use_nesterov else velocity
+    return w - step * rate, velocity
 
 
 @expands("SGD", updates=_stored_in(0, 3, 5))
@@ -51,10 +54,14 @@ def sgd(
     weight_decay: float = 0.0,
     nesterov: bool = False,
 ) -> tuple[Term, Term, Term]:
-    grad = grad + w * weight_decay if weight_decay else grad
-    moved, has_momentum = where(is_first > 0, grad, velocity * decay + grad * (1 - dampening)), decay > 0
+    if weight_decay:
+        grad = grad + w * weight_decay
+    has_momentum = decay > 0
+    moved = where(is_first > 0, grad, velocity * decay + grad * (1 - dampening))
     step = where(has_momentum, moved * decay + grad if nesterov else moved, grad)
-    return w - step * rate, where(has_momentum, moved, velocity), where(has_momentum & (is_first > 0), 0, is_first)
+    next_velocity = where(has_momentum, moved, velocity)
+    next_is_first = where(has_momentum & (is_first > 0), 0, is_first)
+    return w - step * rate, next_velocity, next_is_first
 
 
 @expands("ApplyAdagrad", updates=_stored_in(0, 1), positive=(1,))
@@ -89,7 +96,8 @@ def adam(
 ) -> tuple[Term, Term, Term]:
     m, v = _decayed(m, grad, beta1), _decayed(v, grad * grad, beta2)
     corrected = rate * (1 - beta2_power).then("Sqrt") / (1 - beta1_power)
-    return w - (_decayed(m, grad, beta1) if use_nesterov else m) * corrected / (v.then("Sqrt") + epsilon), m, v
+    direction = _decayed(m, grad, beta1) if use_nesterov else m
+    return w - direction * corrected / (v.then("Sqrt") + epsilon), m, v
 
 
 @expands("AdamWeightDecay", updates=_stored_in(0, 1, 2), positive=(2,))

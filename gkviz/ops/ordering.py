@@ -1,4 +1,4 @@
-"""Ops that depend on the order along an axis: the place of an extreme, sorts, and running totals."""
+"""Ops that depend on the order along an axis: the index of an extreme, sorts, and running totals."""
 
 from __future__ import annotations
 
@@ -15,36 +15,45 @@ from gkviz.ops.library import Library
 from gkviz.ops.table import Types, require
 
 
-def _extreme(reduction: str, x: Term, axis: Any, keep_dims: bool, dtype: str) -> tuple[Term, Term]:
-    """The first place of the largest or smallest element, and that element. As in NumPy, a NaN beats any number."""
-    if axis is None or not x.rank:
-        found = _extreme(reduction, x.reshape((x.type.size,)), 0, False, dtype)
-        return found[0].reshape((1,) * x.rank * keep_dims), found[1].reshape((1,) * x.rank * keep_dims)
+def _arg_extreme(reduction: str, x: Term, axis: Any, *, keep_dims: bool, dtype: str) -> tuple[Term, Term]:
+    """The first index of the largest or smallest element, and that element. As in NumPy, a NaN beats any number.
+
+    With no `axis`, the index is into the flattened tensor.
+    """
+    if axis is None or x.rank == 0:
+        index, best = _arg_extreme(reduction, x.reshape((x.type.size,)), 0, keep_dims=False, dtype=dtype)
+        shape = (1,) * x.rank if keep_dims else ()
+        return index.reshape(shape), best.reshape(shape)
     axis = x.axis(axis)
     best = x.then(reduction, axis=axis, keep_dims=True)
-    hits = x.equals(best).then("LogicalOr", x.then("IsNan")) if x.dtype in FLOATS else x.equals(best)
-    place = where(hits, positions(x.shape, axis), x.shape[axis] - 1).then("ReduceMin", axis=axis, keep_dims=keep_dims)
-    return place.cast(dtype), best.reshape(place.shape)
+    is_best = x.equals(best)
+    if x.dtype in FLOATS:
+        is_best = is_best.then("LogicalOr", x.then("IsNan"))
+    candidates = where(is_best, positions(x.shape, axis), x.shape[axis] - 1)
+    index = candidates.then("ReduceMin", axis=axis, keep_dims=keep_dims)
+    return index.cast(dtype), best.reshape(index.shape)
 
 
 def _define_extremes(which: str) -> None:
+    """Define the four ops that find the index of a "Max", or of a "Min"."""
     reduction = f"Reduce{which}"
 
     @expands(f"Arg{which.lower()}", widens=False)
-    def place(x: Term, axis: int = -1, output_type: Any = "int32") -> Term:
-        return _extreme(reduction, x, axis, False, dtype_of(output_type))[0]
+    def index(x: Term, axis: int = -1, output_type: Any = "int32") -> Term:
+        return _arg_extreme(reduction, x, axis, keep_dims=False, dtype=dtype_of(output_type))[0]
 
     @expands(f"Arg{which}Ext", widens=False)
-    def place_ext(x: Term, dim: Any = None, keepdim: bool = False) -> Term:
-        return _extreme(reduction, x, dim, keepdim, "int64")[0]
+    def index_ext(x: Term, dim: Any = None, keepdim: bool = False) -> Term:
+        return _arg_extreme(reduction, x, dim, keep_dims=keepdim, dtype="int64")[0]
 
     @expands(f"Arg{which}WithValue", widens=False)
-    def place_and_value(x: Term, axis: int = 0, keep_dims: bool = False) -> tuple[Term, Term]:
-        return _extreme(reduction, x, axis, keep_dims, "int64")
+    def index_and_value(x: Term, axis: int = 0, keep_dims: bool = False) -> tuple[Term, Term]:
+        return _arg_extreme(reduction, x, axis, keep_dims=keep_dims, dtype="int64")
 
     @expands(f"{which}Dim", widens=False)
-    def value_and_place(x: Term, dim: int, keepdim: bool = False) -> tuple[Term, Term]:
-        return place_and_value(x, dim, keepdim)[::-1]
+    def value_and_index(x: Term, dim: int, keepdim: bool = False) -> tuple[Term, Term]:
+        found, value = index_and_value(x, dim, keepdim)
+        return value, found
 
 
 _define_extremes("Max")
@@ -60,7 +69,9 @@ def _arg_sort(xp: Any, x: Array, axis: int, descending: bool) -> Array:
     x = x.astype(widened(x.dtype.name), copy=False)
     if not descending:
         return xp.argsort(x, axis, kind="stable")
-    return x.shape[axis] - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
+    # Sorting the flipped tensor, and flipping the result, reverses the values but not the ties.
+    from_end = xp.argsort(xp.flip(x, axis), axis, kind="stable")
+    return x.shape[axis] - 1 - xp.flip(from_end, axis)
 
 
 Library(
@@ -75,24 +86,26 @@ Library(
 
 @expands("Sort", aliases={"SortExt": ("axis", "descending", "stable")}, widens=False)
 def sort(x: Term, axis: int = -1, descending: bool = False) -> tuple[Term, Term]:
-    places = x.then("ArgSort", axis=axis, descending=descending)
-    return x.then("GatherD", places, axis=axis), places
+    indices = x.then("ArgSort", axis=axis, descending=descending)
+    return x.then("GatherD", indices, axis=axis), indices
 
 
 @expands("TopK", aliases={"TopkExt": ("k", "axis", "largest", "sorted")}, widens=False)
 def top_k(x: Term, k: int, axis: int = -1, largest: bool = True) -> tuple[Term, Term]:
     require(0 <= k <= x.shape[x.axis(axis)], f"a {x.type} has no {k} largest elements")
-    places = x.then("ArgSort", axis=axis, descending=largest).along(x.axis(axis), slice(k))
-    return x.then("GatherD", places, axis=axis), places
+    indices = x.then("ArgSort", axis=axis, descending=largest).along(x.axis(axis), slice(k))
+    return x.then("GatherD", indices, axis=axis), indices
 
 
 def _scan(method: str, identity: int, xp: Any, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    rows = xp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+    """NumPy's `method`, cumsum or cumprod. An `exclusive` scan leaves each element out of its own total."""
+    step = -1 if reverse else 1
+    rows = xp.moveaxis(x, axis, 0)[::step]
     if exclusive:
         rows = xp.concatenate([xp.full_like(rows[:1], identity), rows[:-1]])
     # One element at a time, a float32 total would drift.
-    totals = getattr(rows, method)(0, "float64" if x.dtype.name in FLOATS else None)
-    return xp.moveaxis(totals[:: -1 if reverse else 1], 0, axis)
+    totals = getattr(rows, method)(axis=0, dtype="float64" if x.dtype.name in FLOATS else None)
+    return xp.moveaxis(totals[::step], 0, axis)
 
 
 for _name, _identity in (("CumSum", 0), ("CumProd", 1)):

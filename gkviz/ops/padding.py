@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -19,45 +18,66 @@ Margins: TypeAlias = Sequence[tuple[int, int]]  # before and after, for each axi
 
 def _cropped(x: Term, margins: Margins) -> Term:
     """`x` without what its negative margins cut off."""
-    pairs = zip(margins, x.shape, strict=True)
-    key = [slice(max(-before, 0), max(size + min(after, 0), 0)) for (before, after), size in pairs]
-    return x[key] if min(itertools.chain(*margins), default=0) < 0 else x
+    key = []
+    for (before, after), size in zip(margins, x.shape, strict=True):
+        start = max(-before, 0)
+        stop = max(size + min(after, 0), 0)
+        key.append(slice(start, stop))
+    crops = any(before < 0 or after < 0 for before, after in margins)
+    return x[key] if crops else x
 
 
 def _padded(x: Term, margins: Margins, value: float = 0) -> Term:
-    head, tail = (tuple(max(pair[side], 0) for pair in margins) for side in (0, 1))
+    """`x` with margins of `value`. A negative margin crops."""
+    head = tuple(max(before, 0) for before, _ in margins)
+    tail = tuple(max(after, 0) for _, after in margins)
     x = _cropped(x, margins)
-    return x.then("PadAkg", head=head, tail=tail, pad_val=value) if any(head + tail) else x
+    return x.then("PadAkg", head=head, tail=tail, pad_val=value) if any(head) or any(tail) else x
 
 
 def _placed(x: Term, shape: Shape, key: Sequence[Any]) -> Term:
     """Zeros of `shape`, with `x` where NumPy's basic index `key` points."""
-    items = zip((item for item in per_axis(key, len(shape)) if item is not None), shape, strict=True)
-    spans = [range(size)[item] if isinstance(item, slice) else [range(size)[item]] for item, size in items]
+    items = [item for item in per_axis(key, len(shape)) if item is not None]
+    spans = []  # the indices that `key` selects on each axis
+    for item, size in zip(items, shape, strict=True):
+        spans.append(range(size)[item] if isinstance(item, slice) else [range(size)[item]])
     x = x.reshape([len(span) for span in spans])
-    if not x.type.size:
+    if x.type.size == 0:
         return x.like(0).broadcast(shape)
+
     for axis, span in enumerate(spans):
-        if (step := span[1] - span[0] if len(span) > 1 else 1) < 0:
+        step = span[1] - span[0] if len(span) > 1 else 1
+        if step < 0:
             x = reverse(x, axis)
-        if abs(step) > 1:  # each element is followed by its gap, on an axis of its own
-            gaps = [(0, (abs(step) - 1) * (one == axis + 1)) for one in range(x.rank + 1)]
-            x = _padded(x.then("ExpandDims", axis=axis + 1), gaps).reshape((*x.shape[:axis], -1, *x.shape[axis + 1 :]))
-    starts = (min(span[0], span[-1]) for span in spans)
-    return _padded(x, [(start, size - start - used) for start, size, used in zip(starts, shape, x.shape, strict=True)])
+        if abs(step) > 1:
+            x = _with_gaps(x, axis, abs(step) - 1)
+    margins = []
+    for span, size, used in zip(spans, shape, x.shape, strict=True):
+        start = min(span[0], span[-1])
+        margins.append((start, size - start - used))
+    return _padded(x, margins)
+
+
+def _with_gaps(x: Term, axis: int, gap: int) -> Term:
+    """`x` with `gap` zeros after each element along `axis`. They are padded onto a new axis, which is merged in."""
+    margins = [(0, 0)] * (x.rank + 1)
+    margins[axis + 1] = (0, gap)
+    spread = _padded(x.then("ExpandDims", axis=axis + 1), margins)
+    return spread.reshape((*x.shape[:axis], -1, *x.shape[axis + 1 :]))
 
 
 def _borders(mode: str, size: int, before: int, after: int) -> tuple[slice, slice]:
     """The elements that the two margins of an axis repeat."""
-    choices = {
+    choices = {  # for each mode: the widest margin that it allows, and the sources of the two margins
         "edge": (math.inf if size else 0, slice(min(before, 1)), slice(size - min(after, 1), size)),
         "circular": (size, slice(size - before, size), slice(after)),
         "reflect": (size - 1, slice(before, 0, -1), slice(-2, -2 - after, -1)),
         "symmetric": (size, slice(before - 1 - size, None, -1), slice(-1, -1 - after, -1)),
     }
     require(mode in choices, f"the mode {mode} is not supported")
-    most, head, tail = choices[mode]
-    require(0 <= min(before, after) <= max(before, after) <= most, f"an axis of {size} cannot {mode}-pad by that much")
+    widest, head, tail = choices[mode]
+    fits = 0 <= before <= widest and 0 <= after <= widest
+    require(fits, f"an axis of {size} cannot {mode}-pad by that much")
     return head, tail
 
 
@@ -66,23 +86,28 @@ def _padded_axes(margins: Margins) -> list[tuple[int, int, int]]:
 
 
 def _extended(x: Term, margins: Margins, mode: str) -> Term:
+    """`x` with margins that repeat its own elements, as `mode` says."""
     for axis, before, after in _padded_axes(margins):
-        head, tail = (
-            x.along(axis, span).broadcast((*x.shape[:axis], width, *x.shape[axis + 1 :]))
-            for span, width in zip(_borders(mode, x.shape[axis], before, after), (before, after), strict=True)
-        )
+        head_source, tail_source = _borders(mode, x.shape[axis], before, after)
+        head = x.along(axis, head_source).broadcast((*x.shape[:axis], before, *x.shape[axis + 1 :]))
+        tail = x.along(axis, tail_source).broadcast((*x.shape[:axis], after, *x.shape[axis + 1 :]))
         x = concatenate([head, x, tail], axis)
     return x
 
 
 def _extended_grad(dy: Term, margins: Margins, mode: str) -> Term:
+    """The gradient of `_extended`: that of each margin is added onto the elements that it repeats."""
     for axis, before, after in _padded_axes(margins):
         end = dy.shape[axis] - after
         dx = dy.along(axis, slice(before, end))
         sources = _borders(mode, end - before, before, after)
         for source, margin in zip(sources, (slice(before), slice(end, None)), strict=True):
-            if (part := dy.along(axis, margin)).shape[axis]:
-                dx += _placed(part.sum([axis] * (mode == "edge")), dx.shape, [*[slice(None)] * axis, source])
+            part = dy.along(axis, margin)
+            if part.shape[axis] == 0:
+                continue
+            if mode == "edge":  # the whole margin repeats one element
+                part = part.sum([axis])
+            dx += _placed(part, dx.shape, [slice(None)] * axis + [source])
         dy = dx
     return dy
 
@@ -93,12 +118,17 @@ def _margins(x: Term, paddings: Any) -> Margins:
     return list(zip(sizes[::2], sizes[1::2], strict=True))
 
 
-def _margins_last_first(x: Term, paddings: Any, in_pairs: bool = True) -> Margins:
-    """Later ops list the last axis first, and leave out the leading axes."""
-    sizes, count = integers(paddings), len(integers(paddings)) // 2
+def _margins_last_first(x: Term, paddings: Any, *, in_pairs: bool = True) -> Margins:
+    """Later ops list the last axis first, and leave out the leading axes.
+
+    The list holds a (before, after) for each axis if it is `in_pairs`, and else every before and then every after.
+    """
+    sizes = integers(paddings)
     require(paddings is not None, "its paddings are not given")
-    pairs = zip(sizes[::2], sizes[1::2], strict=True) if in_pairs else zip(sizes[:count], sizes[count:], strict=True)
-    return _margins(x, [(0, 0)] * (x.rank - count) + list(pairs)[::-1])
+    count = len(sizes) // 2
+    befores, afters = (sizes[::2], sizes[1::2]) if in_pairs else (sizes[:count], sizes[count:])
+    pairs = list(zip(befores, afters, strict=True))
+    return _margins(x, [(0, 0)] * (x.rank - count) + pairs[::-1])
 
 
 @expands("Pad", widens=False)
@@ -115,7 +145,7 @@ def constant_pad(x: Term, paddings: Any, value: float = 0) -> Term:
 def pad_v3(
     x: Term, paddings: Any, value: Term | None, mode: str = "constant", paddings_contiguous: bool = True
 ) -> Term:
-    margins = _margins_last_first(x, paddings, paddings_contiguous)
+    margins = _margins_last_first(x, paddings, in_pairs=paddings_contiguous)
     if mode != "constant":
         return _extended(x, margins, mode)
     if value is None:
@@ -126,7 +156,7 @@ def pad_v3(
 
 @expands("PadV3Grad")
 def pad_v3_grad(dy: Term, paddings: Any, mode: str = "reflect", paddings_contiguous: bool = True) -> Term:
-    return _extended_grad(dy, _margins_last_first(dy, paddings, paddings_contiguous), mode)
+    return _extended_grad(dy, _margins_last_first(dy, paddings, in_pairs=paddings_contiguous), mode)
 
 
 @expands("MirrorPad", widens=False)
@@ -144,8 +174,11 @@ def slice_grad(dy: Term, x: Term, begin: Any, size: Any) -> Term:
     return _placed(dy, x.shape, window(x.shape, begin, size))
 
 
-def _slicing(name: str, formula: Callable[..., Term], arity: int, **leading: Any) -> None:
-    """Define an op whose last settings are those of a StridedSlice."""
+def _slicing(name: str, formula: Callable[..., Term], *, arity: int, **leading: Any) -> None:
+    """Define an op whose settings are `leading`, and then those of a StridedSlice.
+
+    `formula` takes the operands, the leading settings, and the slice as NumPy's basic index.
+    """
     strided = OPS["StridedSlice"]
 
     def keyed(*operands: Term, **attrs: Any) -> Term:
@@ -156,10 +189,11 @@ def _slicing(name: str, formula: Callable[..., Term], arity: int, **leading: Any
 
 
 def _with_slice(x: Term, value: Term, key: Sequence[Any]) -> Term:
+    """`x` after `x[key] = value`."""
     shape = x[key].shape
     inside = _placed(number(True, "bool").broadcast(shape), x.shape, key)
     return where(inside, _placed(value.cast(x.dtype).broadcast(shape), x.shape, key), x)
 
 
-_slicing("StridedSliceGrad", lambda dy, shape, key: _placed(dy, integers(shape), key), 1, shapex=None)
-_slicing("TensorCopySlices", _with_slice, 2)
+_slicing("StridedSliceGrad", lambda dy, shape, key: _placed(dy, integers(shape), key), arity=1, shapex=None)
+_slicing("TensorCopySlices", _with_slice, arity=2)

@@ -30,8 +30,9 @@ def normalise_axes(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 
 def reduced_shape(shape: Shape, attrs: Attrs) -> Shape:
-    sizes = (1 if axis in attrs["axis"] else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(sizes) if attrs["keep_dims"] or axis not in attrs["axis"])
+    if attrs["keep_dims"]:
+        return tuple(1 if axis in attrs["axis"] else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in attrs["axis"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +61,20 @@ class Reduce(Op):
         x, axes = operands[0], attrs["axis"]
         # NumPy sums pairwise only along memory, so the axes to reduce are put last.
         rows = np.moveaxis(x, axes, range(x.ndim - len(axes), x.ndim)).astype(dtype, order="C", copy=False)
-        return self.numpy.reduce(rows.reshape(result.size, math.prod(x.shape[axis] for axis in axes)), 1, dtype)
+        row_length = math.prod(x.shape[axis] for axis in axes)
+        return self.numpy.reduce(rows.reshape(result.size, row_length), axis=1, dtype=dtype)
 
 
-def _limit(end: int) -> Callable[[str], Any]:
-    def value(dtype: str) -> Any:
-        if dtype in FLOATS or dtype == "bool":
-            return (False, True)[end] if dtype == "bool" else (-np.inf, np.inf)[end]
-        return (np.iinfo(dtype).min, np.iinfo(dtype).max)[end]
+def _lowest(dtype: str) -> Any:
+    if dtype == "bool":
+        return False
+    return -np.inf if dtype in FLOATS else np.iinfo(dtype).min
 
-    return value
+
+def _highest(dtype: str) -> Any:
+    if dtype == "bool":
+        return True
+    return np.inf if dtype in FLOATS else np.iinfo(dtype).max
 
 
 _EXTENDED = ("axis", "keep_dims", "dtype")  # the result type already says the dtype
@@ -90,8 +95,8 @@ Reduce(
     sums=True,
     aliases={"ProdExt": _EXTENDED},
 )
-Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_limit(0), extreme=True, aliases={"Max": None})
-Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_limit(1), extreme=True, aliases={"Min": None})
+Reduce(name="ReduceMax", numpy=np.maximum, combine=maximum, identity=_lowest, extreme=True, aliases={"Max": None})
+Reduce(name="ReduceMin", numpy=np.minimum, combine=minimum, identity=_highest, extreme=True, aliases={"Min": None})
 Reduce(name="ReduceAll", numpy=np.logical_and, combine=operator.and_, identity=lambda dtype: True, logical=True)
 for _name in ("ReduceAny", "ElemAny"):
     Reduce(name=_name, numpy=np.logical_or, combine=operator.or_, identity=lambda dtype: False, logical=True)

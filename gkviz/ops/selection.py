@@ -31,7 +31,8 @@ def index_select(x: Term, axis: int, indices: Term) -> Term:
 
 @expands("IndexAddExt", "InplaceIndexAddExt", index_limit=axis_length)
 def index_add(x: Term, axis: int, indices: Term, source: Term, alpha: float = 1) -> Term:
-    spread = indices.reshape((-1, *[1] * (x.rank - 1 - x.axis(axis)))).broadcast(source.shape)
+    later_axes = x.rank - 1 - x.axis(axis)
+    spread = indices.reshape((-1,) + (1,) * later_axes).broadcast(source.shape)
     return scatter_add(x, axis, spread, source * alpha)
 
 

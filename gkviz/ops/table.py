@@ -85,10 +85,12 @@ _SPELLINGS: dict[str, Op] = {}
 
 
 def lookup(spelling: str) -> Op | None:
+    """The op that has this name or alias."""
     return _SPELLINGS.get(spelling)
 
 
 def require(holds: bool, cause: str) -> None:
+    """Raise Unsupported, with the `cause`, unless `holds`."""
     if not holds:
         raise Unsupported(cause)
 
@@ -99,10 +101,12 @@ def integers(value: Any) -> tuple[int, ...]:
 
 
 def axis_of(axis: Any, rank: int) -> int:
+    """An axis counted from the front, from a setting that may count from the back."""
     (number,) = integers(axis)
     require(-rank <= number < rank, f"axis {number} is out of range for rank {rank}")
     return number % rank
 
 
 def declared(result: Type) -> TensorType | None:
+    """The type that a file gave a result, if that is a tensor's."""
     return result if isinstance(result, TensorType) else None

@@ -38,7 +38,10 @@ def is_reshape(op: Op | None) -> bool:
 
 
 def broadcast_source(at: Coordinates, shape: Shape) -> Coordinates:
-    return [0 if size == 1 else coordinate for coordinate, size in zip(at[::-1], shape[::-1], strict=False)][::-1]
+    """Where in an operand of `shape` the element `at` of its broadcast comes from. The last axes line up."""
+    last_first = zip(reversed(at), reversed(shape), strict=False)
+    source = [0 if size == 1 else coordinate for coordinate, size in last_first]
+    return source[::-1]
 
 
 def _target_shape(otherwise: Callable[[Attrs, Shape], Shape]) -> Normalise:
@@ -53,9 +56,11 @@ def _target_shape(otherwise: Callable[[Attrs, Shape], Shape]) -> Normalise:
     return normalise
 
 
-def _fill_in(attrs: Attrs, shape: Shape) -> Shape:
+def _infer_missing_size(attrs: Attrs, shape: Shape) -> Shape:
+    """Reshape's target, in which -1 stands for the size that keeps the number of elements."""
     wanted = integers(attrs["shape"])
-    return tuple(math.prod(shape) // -math.prod(wanted) if size == -1 else size for size in wanted)
+    other_sizes = -math.prod(wanted)  # the -1 is one of the factors
+    return tuple(math.prod(shape) // other_sizes if size == -1 else size for size in wanted)
 
 
 def _reshaped(shape: Shape, attrs: Attrs) -> Shape:
@@ -66,6 +71,7 @@ def _reshaped(shape: Shape, attrs: Attrs) -> Shape:
 
 
 def _reshape_like(name: str, shape: Callable[[Shape, Any], Shape], *aliases: str) -> None:
+    """Define a reshape whose target is `shape` of the operand's shape and the setting `axis`."""
     View(
         name=name,
         settings={"axis": None},
@@ -76,6 +82,7 @@ def _reshape_like(name: str, shape: Callable[[Shape, Any], Shape], *aliases: str
 
 
 def _squeezed(shape: Shape, axes: Any) -> Shape:
+    """`shape` without those of `axes` that have the size 1. No axes means all of them."""
     dropped = {axis_of(axis, len(shape)) for axis in integers(axes)} or range(len(shape))
     return tuple(size for axis, size in enumerate(shape) if size != 1 or axis not in dropped)
 
@@ -86,20 +93,22 @@ def _expanded(shape: Shape, axis: Any) -> Shape:
 
 
 def _keep_where_negative(attrs: Attrs, shape: Shape) -> Shape:
+    """BroadcastTo's target, in which -1 stands for the operand's own size. The last axes line up."""
     wanted = integers(attrs["shape"])
     return tuple(shape[axis - len(wanted)] if size == -1 else size for axis, size in enumerate(wanted))
 
 
 def _broadcast(shape: Shape, attrs: Attrs) -> Shape:
     wanted: Shape = attrs["shape"]
-    fits = np.broadcast_shapes(shape, wanted, (1,)) == (wanted or (1,))
+    fits = np.broadcast_shapes(shape, wanted, (1,)) == (wanted or (1,))  # a scalar and a [1] count as the same
     require(fits, f"{list(shape)} does not broadcast to {list(wanted)}")
     return wanted
 
 
 def _tiled(shape: Shape, attrs: Attrs) -> Shape:
     rank = max(len(shape), len(attrs["multiples"]))
-    sizes, counts = (((1,) * rank + values)[len(values) :] for values in (shape, attrs["multiples"]))
+    sizes = (1,) * (rank - len(shape)) + shape
+    counts = (1,) * (rank - len(attrs["multiples"])) + attrs["multiples"]
     require(min(counts, default=0) >= 0, "a tile count is negative")
     return tuple(size * count for size, count in zip(sizes, counts, strict=True))
 
@@ -111,6 +120,7 @@ def _permutation(attrs: Attrs, types: Types, result: Type) -> Attrs:
     return {"perm": perm}
 
 
+# In each of StridedSlice's masks, bit i is about item i of the index.
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
@@ -118,10 +128,9 @@ def slice_settings(key: Sequence[Any]) -> Attrs:
     """The settings of the StridedSlice that does what NumPy's basic index `key` does."""
 
     def mask(test: Callable[[Any], bool]) -> int:
-        return sum(test(item) << bit for bit, item in enumerate(key))
+        return sum(1 << bit for bit, item in enumerate(key) if test(item))
 
-    spans = [slice(item, item + 1) if isinstance(item, int) else item for item in key]
-    spans = [span if isinstance(span, slice) else slice(0, 0) for span in spans]
+    spans = [_as_slice(item) for item in key]
     return {
         "begin": tuple(span.start or 0 for span in spans),
         "end": tuple(span.stop or 0 for span in spans),
@@ -134,21 +143,37 @@ def slice_settings(key: Sequence[Any]) -> Attrs:
     }
 
 
+def _as_slice(item: Any) -> slice:
+    """The bounds that a StridedSlice lists for one item of an index. Those of `...` and None are not used."""
+    if isinstance(item, int):
+        return slice(item, item + 1)
+    return item if isinstance(item, slice) else slice(0, 0)
+
+
 def slice_key(attrs: Attrs) -> tuple[Any, ...]:
+    """The basic index that a StridedSlice's settings stand for. It is the inverse of `slice_settings`."""
     key: list[Any] = []
     for bit, (begin, end, step) in enumerate(zip(attrs["begin"], attrs["end"], attrs["strides"], strict=True)):
-        no_begin, no_end, ellipsis, new_axis, shrink = (attrs[mask] >> bit & 1 for mask in _MASKS)
-        span = slice(None if no_begin else begin, None if no_end else end, step)
-        key.append(... if ellipsis else None if new_axis else begin if shrink else span)
+        flag = 1 << bit
+        if attrs["ellipsis_mask"] & flag:
+            key.append(...)
+        elif attrs["new_axis_mask"] & flag:
+            key.append(None)
+        elif attrs["shrink_axis_mask"] & flag:
+            key.append(begin)
+        else:
+            start = None if attrs["begin_mask"] & flag else begin
+            stop = None if attrs["end_mask"] & flag else end
+            key.append(slice(start, stop, step))
     return tuple(key)
 
 
 def per_axis(key: Sequence[Any], rank: int) -> list[Any]:
-    """A basic index with its `...`, written or implied, spelled out."""
+    """A basic index with its `...`, written or implied, spelled out: at rank 3, `[..., 0]` gives `[:, :, 0]`."""
     items = list(key)
-    rest = [slice(None)] * (rank - sum(item is not None and item is not ... for item in items))
-    gap = items.index(...) if ... in items else len(items)
-    items[gap : gap + 1] = rest
+    indexed_axes = sum(item is not None and item is not ... for item in items)
+    ellipsis = items.index(...) if ... in items else len(items)
+    items[ellipsis : ellipsis + 1] = [slice(None)] * (rank - indexed_axes)
     return items
 
 
@@ -156,16 +181,18 @@ def _sliced(key: Callable[[Shape, Attrs], tuple[Any, ...]]) -> dict[str, Any]:
     """The three rules of a view that NumPy would write as `x[key]`."""
 
     def source(at: Coordinates, shape: Shape, attrs: Attrs) -> Coordinates:
-        outer, sizes, inner = iter(at), iter(shape), []
+        # A new axis uses up a coordinate of the result, an integer a size of the operand, and a slice one of each.
+        coordinates, sizes = iter(at), iter(shape)
+        in_operand = []
         for item in per_axis(key(shape, attrs), len(shape)):
             if item is None:
-                next(outer)
+                next(coordinates)
             elif isinstance(item, slice):
                 start, _, step = item.indices(next(sizes))
-                inner.append(next(outer) * step + start)
+                in_operand.append(next(coordinates) * step + start)
             else:
-                inner.append(item % next(sizes))
-        return inner
+                in_operand.append(item % next(sizes))
+        return in_operand
 
     return {
         "shape": lambda shape, attrs: np.broadcast_to(0, shape)[key(shape, attrs)].shape,
@@ -175,6 +202,7 @@ def _sliced(key: Callable[[Shape, Attrs], tuple[Any, ...]]) -> dict[str, Any]:
 
 
 def _as_tuples(*names: str) -> Normalise:
+    """A normaliser that makes the settings `names` tuples of ints, and the others ints."""
     return lambda attrs, types, result: {
         name: integers(value) if name in names else int(value) for name, value in attrs.items()
     }
@@ -184,7 +212,7 @@ View(
     name="Reshape",
     aliases=dict.fromkeys(["View", "FlattenGrad"]),
     settings={"shape": None},
-    normalise=_target_shape(_fill_in),
+    normalise=_target_shape(_infer_missing_size),
     shape=_reshaped,
     numpy=lambda x, attrs: x.reshape(attrs["shape"]),
 )

@@ -9,9 +9,10 @@ from typing import Any
 from gkviz.ir import UNKNOWN, Attrs, TensorType, Type
 from gkviz.ir.types import Array, Shape
 from gkviz.ops.expansion import Expanded, Term, expands
+from gkviz.ops.layers import NCHW
 from gkviz.ops.library import Library, Matmul, Product
 from gkviz.ops.table import OPS, Normalise, Types, declared, integers, require
-from gkviz.ops.windows import adaptive_blocks, columns, coverage, taps
+from gkviz.ops.windows import NO_DILATION, NO_PADDING, adaptive_blocks, columns, coverage, taps
 
 
 def _spread(
@@ -27,19 +28,24 @@ def _spread(
     """The reverse of `taps`: add each part onto the pixels that its position in the window sees."""
     top, bottom, left, right = pad_list
     total = xp.zeros((*image[:2], top + image[2] + bottom, left + image[3] + right), dtype)
-    for pixels, part in zip(taps(xp, total, window, stride, dilation, (0, 0, 0, 0), 0), parts, strict=True):
+    for pixels, part in zip(taps(xp, total, window, stride, dilation, NO_PADDING, fill=0), parts, strict=True):
         pixels += part
     return total[:, :, top : top + image[2], left : left + image[3]]
 
 
 def _forward_settings(name: str, operands: Callable[[Types, Shape], Types]) -> Normalise:
-    """Those of the op `name` on `operands`, whose result must look like the gradient that is given."""
+    """The normaliser of a gradient of the op `name`, which shares that op's settings.
+
+    `operands` gives the forward op's operand types, from the gradient op's and the shape of its result. It is
+    checked that the forward op then gives a result like the gradient that is passed in.
+    """
 
     def normalise(attrs: Attrs, types: Types, result: Type) -> Attrs:
-        forward, shape = OPS[name], integers(attrs["shape"]) or getattr(declared(result), "shape", ())
+        forward = OPS[name]
+        shape = integers(attrs["shape"]) or getattr(declared(result), "shape", ())
         given = operands(types, shape)
         settings = forward.normalise({key: attrs[key] for key in forward.settings}, given, UNKNOWN)
-        require(settings["format"] in ("NCHW", 0), "its layout is not NCHW")
+        require(settings["format"] in NCHW, "its layout is not NCHW")
         made = forward.infer(given, settings)
         require(isinstance(made, TensorType) and made.shape == types[0].shape, f"it needs the gradient of a {made}")
         return {"shape": shape, **settings}
@@ -87,14 +93,16 @@ def _average_spread(
     xp: Any, dy: Array, shape: Shape, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any
 ) -> Array:
     share = dy / coverage(xp, shape[2:], kernel_size, strides, pad_list, dy.dtype)
-    return _spread(xp, [share] * math.prod(kernel_size), shape, kernel_size, strides, (1, 1), pad_list, share.dtype)
+    return _spread(
+        xp, [share] * math.prod(kernel_size), shape, kernel_size, strides, NO_DILATION, pad_list, share.dtype
+    )
 
 
 def _winner_spread(
     xp: Any, dy: Array, winners: Array, shape: Shape, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any
 ) -> Array:
     parts = (xp.where(winners == tap, dy, 0) for tap in range(math.prod(kernel_size)))
-    return _spread(xp, parts, shape, kernel_size, strides, (1, 1), pad_list, dy.dtype)
+    return _spread(xp, parts, shape, kernel_size, strides, NO_DILATION, pad_list, dy.dtype)
 
 
 def _image(types: Types, shape: Shape) -> Types:
@@ -146,5 +154,6 @@ Expanded(name="MaxPoolGrad", arity=3, settings=OPS["MaxPool"].settings, formula=
 @expands("AdaptiveAvgPool2DGrad")
 def adaptive_average_pool_grad(dy: Term, orig_input_shape: Any) -> Term:
     shape = integers(orig_input_shape)
-    *leading, rows, height, cols, width = blocks = adaptive_blocks(shape, dy.shape[-2:])
+    blocks = adaptive_blocks(shape, dy.shape[-2:])
+    *leading, rows, height, cols, width = blocks
     return (dy / float(height * width)).reshape((*leading, rows, 1, cols, 1)).broadcast(blocks).reshape(shape)

@@ -10,16 +10,23 @@ from typing import Any
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.types import FLOATS, Array, Shape
 from gkviz.ops.expansion import Term, expands
+from gkviz.ops.layers import NCHW, NHWC
 from gkviz.ops.library import Library, Matmul, Product
 from gkviz.ops.table import Types, integers, require
 
 MAX_PADDING = 4096
+NO_DILATION = (1, 1)
+NO_PADDING = (0, 0, 0, 0)
+_SAME = ("same", "1")  # the pad_mode, by name and by MindSpore's number
 
 
 def _pair(value: Any) -> tuple[int, ...]:
-    return (integers(value) * 2)[-2:]
+    """The height and the width of a setting that gives one number for both, two, or one for each axis of NCHW."""
+    numbers = integers(value)
+    return numbers * 2 if len(numbers) == 1 else numbers[-2:]
 
 
 def _channels_first(shape: Shape, layout: str) -> Shape:
@@ -31,24 +38,31 @@ def _padding(attrs: Attrs, image: Shape, window: Shape, stride: Shape, dilation:
     """Top, bottom, left and right."""
     if attrs.get("pad_list") is not None:
         return integers(attrs["pad_list"])
-    if str(attrs["pad_mode"]).lower() not in ("1", "same"):
-        return (0, 0, 0, 0)
-    spans = ((size - 1) * gap + 1 for size, gap in zip(window, dilation, strict=True))
-    totals = [
-        max((size - 1) // step * step + span - size, 0) for size, step, span in zip(image, stride, spans, strict=True)
-    ]
-    return tuple(side for total in totals for side in (total // 2, total - total // 2))
+    if str(attrs["pad_mode"]).lower() not in _SAME:
+        return NO_PADDING
+    pad_list: list[int] = []
+    for size, tap_count, step, gap in zip(image, window, stride, dilation, strict=True):
+        last_start = (ceil_div(size, step) - 1) * step
+        total = max(last_start + _span(tap_count, gap) - size, 0)
+        pad_list += [total // 2, total - total // 2]
+    return tuple(pad_list)
+
+
+def _span(tap_count: int, dilation: int) -> int:
+    """The distance from a window's first tap to its last, both included."""
+    return (tap_count - 1) * dilation + 1
 
 
 def _output_sizes(image: Shape, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape) -> Shape:
     require(min(*window, *stride, *dilation) > 0, "its window, stride and dilation must be positive")
     require(len(pad_list) == 4 and all(0 <= side <= MAX_PADDING for side in pad_list), f"it cannot pad by {pad_list}")
-    padded = (image[0] + sum(pad_list[:2]), image[1] + sum(pad_list[2:]))
-    return tuple((padded[i] - (window[i] - 1) * dilation[i] - 1) // stride[i] + 1 for i in (0, 1))
+    top, bottom, left, right = pad_list
+    padded = (top + image[0] + bottom, left + image[1] + right)
+    return tuple((padded[axis] - _span(window[axis], dilation[axis])) // stride[axis] + 1 for axis in (0, 1))
 
 
 def taps(
-    xp: Any, x: Array, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape, fill: float
+    xp: Any, x: Array, window: Shape, stride: Shape, dilation: Shape, pad_list: Shape, *, fill: float
 ) -> Iterator[Array]:
     """For each position in the window, a view of what it sees from every output pixel."""
     height, width = _output_sizes(x.shape[2:], window, stride, dilation, pad_list)
@@ -68,7 +82,8 @@ def _convolution_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
     window, groups = _pair(attrs["kernel_size"]), int(attrs["group"])
     # Files from GPU runs say NCHW of operands that were since laid out NHWC; the weights show which it is.
     fitting = [name for name in ("NCHW", "NHWC") if _channels_first(w.shape, name)[2:] == window]
-    layout = fitting[0] if len(fitting) == 1 else "NHWC" if attrs["format"] in ("NHWC", 1) else "NCHW"
+    stated = "NHWC" if attrs["format"] in NHWC else "NCHW"
+    layout = fitting[0] if len(fitting) == 1 else stated
     stride, dilation = _pair(attrs["stride"]), _pair(attrs["dilation"])
     pad_list = _padding(attrs, _channels_first(x.shape, layout)[2:], window, stride, dilation)
     kept = {"kernel_size": window, "stride": stride, "dilation": dilation, "group": groups, "format": layout}
@@ -77,7 +92,7 @@ def _convolution_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
 
 def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
     image, filters = (_channels_first(type_.shape, attrs["format"]) for type_ in (x, w))
-    fits = image[1] == filters[1] * attrs["group"] and not filters[0] % attrs["group"]
+    fits = image[1] == filters[1] * attrs["group"] and filters[0] % attrs["group"] == 0
     require(fits, f"the channels of {x} and {w} differ")
     sizes = _output_sizes(image[2:], filters[2:], attrs["stride"], attrs["dilation"], attrs["pad_list"])
     return _image_type(image[0], filters[0], sizes, attrs["format"], x.dtype)
@@ -85,7 +100,7 @@ def _convolution_type(x: TensorType, w: TensorType, **attrs: Any) -> TensorType:
 
 def columns(xp: Any, x: Array, window: Shape, attrs: Attrs) -> Array:
     """For each image and group, a matrix with a column of all that one output pixel sees."""
-    seen = xp.stack(list(taps(xp, x, window, attrs["stride"], attrs["dilation"], attrs["pad_list"], 0)), 2)
+    seen = xp.stack(list(taps(xp, x, window, attrs["stride"], attrs["dilation"], attrs["pad_list"], fill=0)), axis=2)
     return seen.reshape(len(x), attrs["group"], math.prod(seen.shape[1:3]) // attrs["group"], math.prod(seen.shape[3:]))
 
 
@@ -99,9 +114,9 @@ def _convolve(xp: Any, matmul: Matmul, x: Array, w: Array, **attrs: Any) -> Arra
 
 
 def _pool_settings(attrs: Attrs, types: Types, result: Type) -> Attrs:
-    require(attrs["format"] in ("NCHW", 0), f"pooling in the layout {attrs['format']} is not supported")
+    require(attrs["format"] in NCHW, f"pooling in the layout {attrs['format']} is not supported")
     window, stride = _pair(attrs["kernel_size"]), _pair(attrs["strides"])
-    pad_list = _padding(attrs, types[0].shape[2:], window, stride, (1, 1))
+    pad_list = _padding(attrs, types[0].shape[2:], window, stride, NO_DILATION)
     return {**attrs, "kernel_size": window, "strides": stride, "pad_list": pad_list if types[0].static else None}
 
 
@@ -109,22 +124,23 @@ def _pool_type(x: TensorType, kernel_size: Shape, strides: Shape, pad_list: Shap
     require(x.dtype != "bool", "it pools numbers, not booleans")
     image = _channels_first(x.shape, "NCHW")
     return _image_type(
-        image[0], image[1], _output_sizes(image[2:], kernel_size, strides, (1, 1), pad_list), "NCHW", x.dtype
+        image[0], image[1], _output_sizes(image[2:], kernel_size, strides, NO_DILATION, pad_list), "NCHW", x.dtype
     )
 
 
 def _candidates(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
+    """What each tap of a MaxPool sees, stacked on a new first axis."""
     least = -np.inf if x.dtype.name in FLOATS else np.iinfo(x.dtype).min
-    return xp.stack(list(taps(xp, x, kernel_size, strides, (1, 1), pad_list, least)))
+    return xp.stack(list(taps(xp, x, kernel_size, strides, NO_DILATION, pad_list, fill=least)))
 
 
 def coverage(xp: Any, image: Shape, window: Shape, stride: Shape, pad_list: Shape, dtype: Any) -> Array:
     """How many pixels of the image each window holds. An average leaves the padding out."""
-    return sum(taps(xp, xp.ones((1, 1, *image), dtype), window, stride, (1, 1), pad_list, 0))
+    return sum(taps(xp, xp.ones((1, 1, *image), dtype), window, stride, NO_DILATION, pad_list, fill=0))
 
 
 def _average_pool(xp: Any, x: Array, kernel_size: Shape, strides: Shape, pad_list: Shape, **_: Any) -> Array:
-    total = sum(taps(xp, x, kernel_size, strides, (1, 1), pad_list, 0))
+    total = sum(taps(xp, x, kernel_size, strides, NO_DILATION, pad_list, fill=0))
     return total / coverage(xp, x.shape[2:], kernel_size, strides, pad_list, x.dtype)
 
 
@@ -160,10 +176,16 @@ _pool(
 
 
 def adaptive_blocks(shape: Shape, output_size: Any) -> Shape:
-    """`shape` with its last two axes each split into windows, and the pixels of a window."""
-    pairs = [(size if count == -1 else count, size) for count, size in zip(_pair(output_size), shape[-2:], strict=True)]
-    require(not any(size % count for count, size in pairs), "its output size does not divide the image's")
-    return (*shape[:-2], *(length for count, size in pairs for length in (count, size // count)))
+    """`shape` with its last two axes each split into windows, and the pixels of a window.
+
+    [8, 12] and the `output_size` (2, 3) give [2, 4, 3, 4]. An output size of -1 keeps the image's.
+    """
+    blocks = list(shape[:-2])
+    for wanted, size in zip(_pair(output_size), shape[-2:], strict=True):
+        count = size if wanted == -1 else wanted
+        require(size % count == 0, "its output size does not divide the image's")
+        blocks += [count, size // count]
+    return tuple(blocks)
 
 
 @expands("AdaptiveAvgPool2D", "AdaptiveAvgPool2DExt")
