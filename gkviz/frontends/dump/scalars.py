@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 
 from gkviz.frontends.normalise import spelling_of
-from gkviz.ir import UNKNOWN, Editor, InputError, Node
+from gkviz.ir import UNKNOWN, Editor, InputError, Node, TensorType
 from gkviz.ir.types import HALVES
 from gkviz.ops import OPS
 from gkviz.ops.elementwise import Elementwise
@@ -50,18 +50,24 @@ def _note_promotion(editor: Editor, node: Node, scalars: tuple[int, ...]) -> Non
 
 
 def _round_to_halves(editor: Editor, scalars: dict[int, tuple[int, ...]]) -> None:
-    """Round each number that meets a half tensor, so that `EqScalar(x, 0.1)` holds where x is float16's 0.1."""
-    binary = {key: positions[0] for key, positions in scalars.items() if len(editor[key].inputs) == 2 and positions}
-    tensors = {key: editor[editor[key].inputs[1 - position]] for key, position in binary.items()}
+    """Round each number that meets a half tensor, so that `EqScalar(x, 0.1)` holds where x is float16's 0.1.
+
+    `scalars` gives the positions of the numbers among each op's operands, by the op's id.
+    """
+    pairs = []  # each binary op that has a number, the position of that number, and the other operand
+    for node_id, positions in scalars.items():
+        node = editor[node_id]
+        if len(node.inputs) == 2 and positions:
+            pairs.append((node, positions[0], editor[node.inputs[1 - positions[0]]]))
     inferred = {}
-    if any(tensor.type == UNKNOWN for tensor in tensors.values()):
+    if any(tensor.type == UNKNOWN for _, _, tensor in pairs):
         with contextlib.suppress(InputError):
             inferred = inferred_types(editor.snapshot())
-    for key, position in binary.items():
-        dtype = getattr(inferred.get(tensors[key].id, tensors[key].type), "dtype", None)
-        inputs = list(editor[key].inputs)
-        number = editor[inputs[position]].value
-        if dtype in HALVES and isinstance(number, np.ndarray):
+    for node, position, tensor in pairs:
+        type_ = inferred.get(tensor.id, tensor.type)
+        number = editor[node.inputs[position]].value
+        if isinstance(type_, TensorType) and type_.dtype in HALVES and isinstance(number, np.ndarray):
+            inputs = list(node.inputs)
             with np.errstate(over="ignore"):
-                inputs[position] = editor.constant(number.astype(dtype)).id
-            editor.update(key, inputs=tuple(inputs))
+                inputs[position] = editor.constant(number.astype(type_.dtype)).id
+            editor.update(node.id, inputs=tuple(inputs))
