@@ -21,10 +21,8 @@ def chain(*ops):
     """A dump that applies `ops` one after another."""
     lines = ["# IR entry: @g", f"%para1_x : {TYPE}", "subgraph @g() {"]
     for number, op in enumerate(ops):
-        lines += [
-            f"  %{number}(n) = {op}({f'%{number - 1}' if number else '%para1_x'})",
-            f"      : ({TYPE}) -> ({TYPE})",
-        ]
+        operand = f"%{number - 1}" if number > 0 else "%para1_x"
+        lines += [f"  %{number}(n) = {op}({operand})", f"      : ({TYPE}) -> ({TYPE})"]
     return "\n".join([*lines, f"  Return(%{len(ops) - 1})", "}"])
 
 

@@ -247,8 +247,10 @@ def test_random_windows_match_onnx_runtime(op, rank):
             given["group"] = 2
         else:
             weights, given["kernel_shape"] = [], kernel
-            given |= {"ceil_mode": 1} if padding == "pads" and (op, opset) != ("LpPool", 11) else {}
-            given |= {"count_include_pad": draw(0, 1, 1)[0]} if op == "AveragePool" else {}
+            if padding == "pads" and (op, opset) != ("LpPool", 11):
+                given["ceil_mode"] = 1
+            if op == "AveragePool":
+                given["count_include_pad"] = draw(0, 1, count=1)[0]
         check(op, opset, (2, 4, *draw(5, 8)), *weights, **given)
 
 
@@ -288,8 +290,11 @@ def test_recurrent_layers_match_onnx_runtime(op, gates, direction, ways):
     state = (ways, 2, 3)
     operands = [(4, 2, 5), (ways, 3 * gates, 5), (ways, 3 * gates, 3), (ways, 6 * gates), None, state]
     more = {"RNN": {"activations": ["Relu"] * ways}, "GRU": {"linear_before_reset": ways - 1}, "LSTM": {}}[op]
-    operands += [state, (ways, 9)] if op == "LSTM" else []
-    check(op, 11, *operands, outputs=2 + (op == "LSTM"), hidden_size=3, direction=direction, **more)
+    outputs = 2
+    if op == "LSTM":  # it also has a cell state, and peepholes
+        operands += [state, (ways, 9)]
+        outputs = 3
+    check(op, 11, *operands, outputs=outputs, hidden_size=3, direction=direction, **more)
 
 
 def test_the_norm_of_integers_is_not_rounded_to_float32():
