@@ -229,17 +229,15 @@ def _report(style: str, heading: str, tables: dict[str, pd.DataFrame], notes: li
     elif style == "csv":
         next(iter(tables.values())).map(_inert).to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
-        formats: Any = {"bytes": size, "ops": listing, "error": "{:.1e}".format, "speedup": "{:.2f}".format}
-        shown = (
-            table.drop(columns=_LEFT_OUT + ["verdict"] * ("outputs" in table), errors="ignore")
-            for table in tables.values()
-        )
-        texts = (
-            t.to_string(index=False, formatters=formats, float_format="{:,.1f}".format, na_rep="")
-            for t in shown
-            if len(t)
-        )
+        texts = [_as_text(table) for table in tables.values() if len(table)]
         print(*filter(None, (heading, *texts, "\n".join(notes))), sep="\n\n")
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    formats: Any = {"bytes": size, "ops": listing, "error": "{:.1e}".format, "speedup": "{:.2f}".format}
+    left_out = [*_LEFT_OUT, "verdict"] if "outputs" in table else _LEFT_OUT
+    shown = table.drop(columns=left_out, errors="ignore")
+    return shown.to_string(index=False, formatters=formats, float_format="{:,.1f}".format, na_rep="")
 
 
 def _inert(cell: object) -> object:

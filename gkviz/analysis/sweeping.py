@@ -110,8 +110,9 @@ def _pipelines(contenders: Any) -> dict[str, list[Pass]]:
             list(contenders) if isinstance(contenders, Iterable) and not isinstance(contenders, str) else [contenders]
         )
         names = [_planner(one).name for one in listed]
-        for name in (name for name in names if names.count(name) > 1):
-            raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"two of the planners are named {name}; give them as a dict, with a name for each")
         contenders = dict(zip(names, listed, strict=True))
     return {
         name: with_each(one.pipeline if isinstance(one, Compilation) else default_passes(), Splitter(_planner(one)))

@@ -149,6 +149,8 @@ class Program:
     def __repr__(self) -> str:
         ops = sum(node.kind is Kind.APPLY for node in self.module.nodes.values())
         free = [f"{name}: {type_}" for name, type_ in self.inputs.items() if name not in self.defaults][:12]
-        inputs = ", ".join(free + [f"{len(self.inputs) - len(free)} more"] * (len(free) < len(self.inputs)))
+        if len(free) < len(self.inputs):
+            free.append(f"{len(self.inputs) - len(free)} more")
+        inputs = ", ".join(free)
         note = f", {count(len(self.unconfirmed), 'unconfirmed constant')}" if self.unconfirmed else ""
         return f"<Program {self.name}({inputs}) -> {self.output}, {ops} ops{note}>"

@@ -42,7 +42,8 @@ def resources(text: str, architecture: str = ARCHITECTURE) -> Resources:
     nvrtc = importlib.import_module("cuda.bindings.nvrtc")
     # CuPy adds -ftz itself. A kernel that came from NVRTC's own cache would have no report.
     options = [*COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}", f"-I{_headers()}", "--ptxas-options=-v"]
-    options += ["--no-cache"] * (nvrtc.nvrtcVersion()[1:] >= (12, 9))
+    if nvrtc.nvrtcVersion()[1:] >= (12, 9):
+        options.append("--no-cache")
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])

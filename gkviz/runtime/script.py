@@ -49,8 +49,8 @@ _KERNEL = """
 def cupy_script(kernel: Kernel, ranges: Mapping[int, tuple[float, float]]) -> str:
     """The script of a specialised kernel. `ranges` says where the values of some inputs must lie."""
     plan = plan_script(kernel)
-    for call in plan.library_calls:
-        raise InputError(f"{kernel.name} has no script, because {call.op.label} is a library call")
+    if plan.library_calls:
+        raise InputError(f"{kernel.name} has no script, because {plan.library_calls[0].op.label} is a library call")
     names = [f"t{number}_{identifier(buffer.name)}" for number, buffer in enumerate(plan.buffers)]
 
     body = _allocations(plan, names)

@@ -47,8 +47,9 @@ class Session:
         given = _read_weights(weights) if isinstance(weights, str | os.PathLike) else {} if weights is None else weights
         if not isinstance(given, Mapping):
             raise InputError(f"weights are a dict of arrays or the path of a saved one, not a {type(given).__name__}")
-        for name in given.keys() - program.inputs.keys():
-            raise InputError(f"the weight {name!r} is not an input. The inputs are: {', '.join(program.inputs)}")
+        for name in given:
+            if name not in program.inputs:
+                raise InputError(f"the weight {name!r} is not an input. The inputs are: {', '.join(program.inputs)}")
         checked = {name: _weight(name, value, program.inputs[name]) for name, value in given.items()}
         try:
             with self._context():
@@ -92,8 +93,9 @@ class Session:
         self, inputs: Mapping[str, Any], context: AbstractContextManager[object], *, finish: bool = False
     ) -> tuple[Array, ...]:
         if isinstance(inputs, Mapping):
-            for name in inputs.keys() & self._weights.keys():
-                raise InputError(f"{name} was given as a weight, and cannot be given again")
+            for name in inputs:
+                if name in self._weights:
+                    raise InputError(f"{name} was given as a weight, and cannot be given again")
         arguments = checked_arguments(
             self._program, {**self._weights, **inputs} if isinstance(inputs, Mapping) else inputs
         )
@@ -138,8 +140,7 @@ def _read_weights(path: str | os.PathLike[str]) -> dict[str, Array]:
 
 
 def _weight(name: str, value: Any, type_: TensorType) -> Array:
-    if type_.dtype == "bfloat16" and getattr(value, "dtype", None) == np.dtype(
-        "V2"
-    ):  # NumPy's files have no name for it
+    # NumPy's files have no name for bfloat16, and hold it as two raw bytes.
+    if type_.dtype == "bfloat16" and getattr(value, "dtype", None) == np.dtype("V2"):
         value = value.view(type_.dtype)
     return checked_array(name, value, type_)
