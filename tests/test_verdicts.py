@@ -6,6 +6,7 @@ import pytest
 import gkviz
 from gkviz.ops import OPS
 from gkviz.ops.library import MAX_INNER_SIZE, blocked_matmul
+from gkviz.reference import Reference
 from tests.support import f32, softmax
 
 PLANNERS = ["unfused", "mindspore", "traffic"]
@@ -290,3 +291,33 @@ def test_exactness_is_a_trait_of_the_op():
 
 def test_empty_results_are_right():
     assert gkviz.check(gkviz.compile(gkviz.trace(lambda x: (np.exp(x), x.sum(0)), f32(0, 3))))
+
+
+def check_on(function, x):
+    return gkviz.check(gkviz.compile(gkviz.trace(function, x)), {"x": x}, device="cpu")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_that_the_first_runs_round_away_is_not_taken_for_none(seed):
+    x = np.repeat(np.random.default_rng(seed).normal(size=(32, 1)).astype("float32"), 768, 1)
+    assert check_on(lambda x: x - x.mean(-1, keepdims=True), x).outcome != "wrong"
+
+
+@pytest.mark.parametrize(
+    ("reduce", "pair"), [(np.prod, np.float32([2, 0.5])), (np.prod, [2, 0.5]), (np.sum, np.float32([1e37, -1e37]))]
+)
+def test_an_overflow_in_only_some_orders_is_undecided(reduce, pair):
+    program = gkviz.trace(lambda x: reduce(x), x := np.tile(pair, 8192))
+    assert gkviz.match(program, {"x": x}, [np.array(np.nan, x.dtype)]).outcome == "undecided"
+    assert gkviz.match(program, {"x": np.ones_like(x)}, [np.array(np.nan, x.dtype)]).outcome == "wrong"
+
+
+def test_a_large_error_in_an_ill_conditioned_element_is_never_right():
+    x = np.random.default_rng(0).normal(size=(16, 64)).astype("float16")
+    program = gkviz.trace(lambda x: np.cos(np.exp(x) * 100), x)
+    (result,), reference = gkviz.evaluate(program, {"x": x}), Reference(program, {"x": x})
+    for at in range(0, x.size, 4):
+        faulty = result.copy()
+        faulty.flat[at] += 0.5
+        is_nearer_the_truth = abs(faulty.flat[at] - reference.in_float64(0).flat[at]) < 0.05
+        assert is_nearer_the_truth or not reference.match([faulty])

@@ -95,17 +95,22 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
     def described(where: Array) -> str:
         return _describe(actual, expected.wide, where, expected.own_error + right_within * yardstick)
 
-    def unexplained(off: Array, limit: Array) -> Array:
+    def unexplained(off: Array, limit: Array, *, only_by_jumps: bool = False) -> Array:
         """The elements that are `off` by more than the limit, and that no extreme run moves about as far."""
         if not (where := off > limit).any():
             return where
         reach = evidence.extremes(progress)[index].reach
-        return where & (off > _allowance(reach, jumped=(reach > JUMP * yardstick) & evidence.chose))
+        jumped = (reach > JUMP * yardstick) & evidence.chose
+        allowance = _allowance(reach, jumped)
+        return where & (off > (np.where(jumped, allowance, 0) if only_by_jumps else allowance))
 
     if (excess > right_within * yardstick).any():
         # Another rounding of the exact ops is not right, but it can be as good, and so is not wrong.
         own_yardstick = expected.yardstick(expected.own_error)
         plainly_wrong = np.isfinite(excess) & (excess > PLAINLY_WRONG_BEYOND * np.maximum(yardstick, own_yardstick))
+        # Where rounding absorbed the first runs' moves, they show no noise at all, and prove nothing.
+        shows_noise = yardstick > expected.yardstick(np.zeros(yardstick.shape))
+        plainly_wrong &= shows_noise & (excess > resolution * expected.scale)
         if plainly_wrong.any() and not evidence.chose:
             return Outcome.WRONG, described(plainly_wrong)
         yardstick = evidence.yardsticks(progress)[index]
@@ -114,13 +119,16 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
         if (beyond := excess > right_within * yardstick).any():
             return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
 
+    finding = _within_tolerance(actual, expected, yardstick)
     # The tolerance is wide beside an ill-conditioned element, and where the own-dtype run is far from float64.
-    # So an element that is far from both runs needs an excuse of its own.
-    if (error > resolution * expected.typical).any():
+    # So an element that is far from both runs is right only if it fell the other way at a near tie.
+    if finding[0] is Outcome.RIGHT and (error > resolution * expected.typical).any():
         off = np.minimum(error, distance(actual, expected.own))
-        if (doubtful := unexplained(off, resolution * np.maximum(expected.magnitude, expected.typical))).any():
-            return Outcome.UNDECIDED, f"{described(doubtful)}, which is more than its own rounding noise explains"
-    return _within_tolerance(actual, expected, yardstick)
+        limit = resolution * np.maximum(expected.magnitude, expected.typical)
+        doubtful = unexplained(off, limit, only_by_jumps=True)
+        if doubtful.any():
+            return Outcome.UNDECIDED, f"{described(doubtful)}, with so much rounding noise that this shows little"
+    return finding
 
 
 def _allowance(reach: Array, jumped: Array) -> Array:

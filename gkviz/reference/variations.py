@@ -61,6 +61,8 @@ class Variation(NamedTuple):
             result = _reduced_in_turn(call.op, operands[0], call.attrs["axis"]).reshape(call.result.shape)
         else:  # a partial sum that overflows in float32 need not in another order
             result = call.compute(operands, sums_in_float64=self.extreme and self.direction < 0)
+        if self.extreme and self.biased and call.op.sums:
+            result = np.where(_may_leave_range(call, operands), np.nan, result).astype(result.dtype)
         extreme_ulps = EXTREME_HALF_ULPS if call.result.dtype in HALVES else EXTREME_ULPS
         ulps = self.direction * (extreme_ulps if self.extreme else self.ulps)
         # Three quarters of the spacing at 1 rounds to just one ulp of any number, if a wider dtype holds the factor.
@@ -112,6 +114,18 @@ def _scaled(x: Array, factors: Array, offset: int) -> Array:
 def _reduced_in_turn(op: Reduce, x: Array, axes: Sequence[int]) -> Array:
     terms = np.moveaxis(x, axes, range(len(axes))).reshape(math.prod(x.shape[axis] for axis in axes), -1)
     return op.numpy.accumulate(terms, 0, "float32")[-1]
+
+
+def _may_leave_range(call: Call, operands: Sequence[Array]) -> Array:
+    """For each result of a sum or a product, whether some order of its terms would overflow or underflow."""
+    working = call._replace(result=TensorType(call.result.shape, widened(call.result.dtype)))
+    sizes = [np.abs(x) if dtype_name(x.dtype) in FLOATS else x for x in operands]
+    if not (isinstance(call.op, Reduce) and call.op.numpy is np.multiply):
+        return np.isinf(working.compute(sizes)) & np.isfinite(working.compute(operands))
+    (factors,) = sizes
+    greatest = working.compute([np.maximum(factors, 1)])
+    least = working.compute([np.where(factors == 0, 1, np.minimum(factors, 1))])
+    return (np.isinf(greatest) | (least == 0)) & np.isfinite(working.compute(operands))
 
 
 def is_open(call: Call, operands: Sequence[Array]) -> bool:
