@@ -234,7 +234,7 @@ def test_every_decision_can_go_the_other_way(name, planner):
         if decision.outcome == "refused" and compilation.why_not(*subjects).legal:
             home = compilation.force(first + position).plan.home
             assert home[subjects[0]] == home[subjects[1]] or compilation.split.graph.ops[subjects[1]].op == "Reshape"
-        elif decision.outcome in ("merged", "recomputed", "detached") and "no op to the model" not in decision.sentence:
+        elif decision.outcome in ("merged", "recomputed", "detached") and decision.kind != "hidden_op_placed":
             vetoed = compilation.veto(first + position)
             assert decision not in vetoed.split.decisions
             assert decision.outcome != "merged" or len({vetoed.plan.home[op] for op in subjects}) > 1
@@ -294,7 +294,7 @@ def test_a_plan_file_as_an_editor_leaves_it(rules, tmp_path):
 
 def test_a_save_that_fails_leaves_the_old_file(rules, tmp_path, monkeypatch):
     (path := tmp_path / "plan.json").write_text("old")
-    monkeypatch.setattr("gkviz.planning.plan_files.plan_text", lambda plan: 1 / 0)
+    monkeypatch.setattr("gkviz.planning.plan.plan_text", lambda plan: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rules.plan.save(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("plan.json", "old")]

@@ -93,7 +93,7 @@ def _neighbours(c: Compilation, device: str) -> Iterator[tuple[str, Compilation]
             with contextlib.suppress(PlanError):
                 trials.append(edit(*arguments))
         for trial in sorted(trials, key=lambda trial: trial.cost.seconds):
-            yield trial.edits[-1].sentence.partition(": ")[0], trial
+            yield str(trial.edits[-1].fields["description"]), trial
 
 
 def _edits(c: Compilation, area: Area, device: str) -> Iterator[tuple[Any, ...]]:

@@ -8,7 +8,7 @@ from typing import Any
 from gkviz.ir import Decision, PlanError
 from gkviz.passes.splitter import Split
 from gkviz.planning import Planner, edits
-from gkviz.planning.planner import Override
+from gkviz.planning.overrides import Override
 
 _VETOABLE, _FORCEABLE = ("merged", "recomputed", "detached", "forced"), ("refused", "vetoed")
 

@@ -2,6 +2,7 @@
 
 from gkviz.ir.editor import Editor
 from gkviz.ir.errors import Error, InputError, PlanError, PlannerWarning, VerifyError
+from gkviz.ir.explanations import Explanation, wording
 from gkviz.ir.history import Change, Check, Decision, Regroup
 from gkviz.ir.module import Module
 from gkviz.ir.nodes import Attrs, Graph, Kind, Node, Source, Written
@@ -17,6 +18,7 @@ __all__ = [
     "Decision",
     "Editor",
     "Error",
+    "Explanation",
     "Graph",
     "InputError",
     "Kind",
@@ -32,4 +34,5 @@ __all__ = [
     "Type",
     "VerifyError",
     "Written",
+    "wording",
 ]

@@ -12,6 +12,8 @@ from gkviz.ir.editor import Editor
 from gkviz.ir.nodes import Attrs, Graph, Kind, Node
 from gkviz.ir.types import TupleType
 
+_COPY_NUMBER = re.compile(r"\.\d+$")  # copies of Mul_1.1 are Mul_1.2 and so on, and not Mul_1.1.1
+
 
 def scope(editor: Editor, graph: int) -> list[int]:
     """`graph`, and the closures that cannot be used without its nodes."""
@@ -26,21 +28,28 @@ def scope(editor: Editor, graph: int) -> list[int]:
 
 
 def clone(editor: Editor, nodes: Sequence[Node], given: dict[int, int]) -> dict[int, int]:
-    """Copy `nodes`, and return the id of each copy. `given` holds stand-ins for other nodes and graphs."""
+    """Copy `nodes`. The copies refer to each other, and to `given[n]` in place of any other node or graph `n`.
+
+    Returns `given`, with the id of each node's copy added.
+    """
     new = given | {node.id: editor.new_id() for node in nodes}
 
-    def renamed(ids: Iterable[int]) -> tuple[int, ...]:
+    def mapped(ids: Iterable[int]) -> tuple[int, ...]:
         return tuple(new.get(node_id, node_id) for node_id in ids)
 
     for node in nodes:
-        named = node.kind not in (Kind.PARAMETER, Kind.RETURN)
+        name, value = node.name, node.value
+        if node.kind not in (Kind.PARAMETER, Kind.RETURN):
+            name = editor.numbered(_COPY_NUMBER.sub("", name) + ".")
+        if node.is_function:
+            value = Graph(mapped(value.params), new[value.ret])
         copy = node._replace(
             id=new[node.id],
-            name=editor.numbered(re.sub(r"\.\d+$", "", node.name) + ".") if named else node.name,
+            name=name,
             graph=new.get(node.graph, node.graph),
-            inputs=renamed(node.inputs),
-            after=renamed(node.after),
-            value=Graph(renamed(node.value.params), new[node.value.ret]) if node.is_function else node.value,
+            inputs=mapped(node.inputs),
+            after=mapped(node.after),
+            value=value,
             origin=node.id,
         )
         editor.add(copy)
@@ -49,8 +58,11 @@ def clone(editor: Editor, nodes: Sequence[Node], given: dict[int, int]) -> dict[
 
 def closures_of(editor: Editor, graph: int) -> list[Node]:
     """Every node of the closures in a graph's scope, their function constants included."""
-    inner = [function for function in scope(editor, graph) if function != graph]
-    return [node for function in inner for node in (editor[function], *editor.members(function))]
+    nodes = []
+    for function in scope(editor, graph):
+        if function != graph:
+            nodes += [editor[function], *editor.members(function)]
+    return nodes
 
 
 def inline(editor: Editor, call: Node, *, move: bool) -> list[int]:
@@ -78,12 +90,10 @@ def inline(editor: Editor, call: Node, *, move: bool) -> list[int]:
     # The body takes the call's place in the order of reads and writes.
     if call.after:
         for node_id in gained:
-            editor.set_after(node_id, editor[node_id].after + call.after)
-    for user in editor.users(call.id):
-        if call.id in user.after:
-            editor.set_after(user.id, {*user.after, *effects, *call.after})
-    caller_ret = editor.ret(call.graph)
-    editor.set_after(caller_ret.id, {*caller_ret.after, *effects})
+            editor.add_after(node_id, call.after)
+    for waiter in editor.waiter_ids(call.id):
+        editor.add_after(waiter, (*effects, *call.after))
+    editor.add_after(editor[call.graph].value.ret, effects)
     editor.replace({call.id: output})
     return gained
 
@@ -92,50 +102,61 @@ def outline(editor: Editor, node_ids: Sequence[int], name: str, flags: Attrs, ef
     """Move nodes of one graph into a new function, and return the call that stands in for them.
 
     The nodes must be convex: no path may leave them and come back. `effects` are those that write.
+    The function takes what the nodes read, constants aside, and returns those of them that others read.
     """
     nodes = [editor[node_id] for node_id in node_ids]
     inside = set(node_ids)
-    caller = nodes[0].graph
-    users = {user.id: user for node in nodes for user in editor.users(node.id) if user.id not in inside}
-    read_outside = {used for user in users.values() for used in user.inputs}
-    awaited = {used for user in users.values() for used in user.after} & inside
-    outputs = [node for node in nodes if node.id in read_outside]
+    users: list[int] = []
+    outputs: list[Node] = []
+    only_awaited: list[int] = []  # nothing outside reads them, but they must still run
+    for node in nodes:
+        outside_users = [user for user in editor.user_ids(node.id) if user not in inside]
+        users += outside_users
+        if any(editor.reads(user, node.id) for user in outside_users):
+            outputs.append(node)
+        elif outside_users:
+            only_awaited.append(node.id)
     operands = (editor[used] for node in nodes for used in node.inputs if used not in inside)
     inputs = {operand.id: operand for operand in operands if operand.kind is not Kind.CONSTANT}
 
     function = editor.function(name, flags).id
-    params = editor.parameters(function, ((_maker(editor, operand).name, operand.type) for operand in inputs.values()))
-    new = {operand: param.id for operand, param in zip(inputs, params, strict=True)}
+    params = editor.parameters(function, ((_producer(editor, value).name, value.type) for value in inputs.values()))
+    param_for = {operand: param.id for operand, param in zip(inputs, params, strict=True)}
     for node in nodes:
         editor.update(
             node.id,
             graph=function,
-            inputs=tuple(new.get(used, used) for used in node.inputs),
+            inputs=tuple(param_for.get(used, used) for used in node.inputs),
             after=tuple(used for used in node.after if used in inside),
         )
     set_results(editor, function, outputs)
-    editor.set_after(editor.ret(function).id, {*effects, *(awaited - read_outside)})
+    editor.set_after(editor.ret(function).id, (*effects, *only_awaited))
 
     waits_for = {used for node in nodes for used in node.after} - inside
-    call = editor.call(caller, [function, *inputs], editor.ret(function).type, after=tuple(sorted(waits_for)))
-    values = [call] if len(outputs) == 1 else [getitem(editor, call, i) for i in range(len(outputs))]
-    new = {output.id: value.id for output, value in zip(outputs, values, strict=True)}
-    for user in users.values():
-        editor.update(
-            user.id,
-            inputs=tuple(new.get(used, used) for used in user.inputs),
-            after=tuple(sorted({call.id if used in inside else used for used in user.after})),
-        )
+    call = editor.call(nodes[0].graph, [function, *inputs], editor.ret(function).type, after=tuple(sorted(waits_for)))
+    if len(outputs) == 1:
+        value_for = {outputs[0].id: call.id}
+    else:
+        value_for = {output.id: getitem(editor, call, index).id for index, output in enumerate(outputs)}
+    call_for = dict.fromkeys(inside, call.id)
+    for user in dict.fromkeys(users):
+        editor.relink(user, inputs=value_for, after=call_for)
     return call
 
 
-def _maker(editor: Editor, value: Node) -> Node:
+def _producer(editor: Editor, value: Node) -> Node:
     """The op inside a kernel that a call of it, or an item of that call, stands for. Any other node is its own."""
     if editor.calls_kernel(value):
         return editor.output(value.inputs[0])
-    if (index := editor.item_index(value)) is None or not editor.calls_kernel(call := editor[value.inputs[0]]):
+    index = editor.item_index(value)
+    if index is None:
         return value
-    return next(iter(editor.results(call.inputs[0])[index:]), value)
+    call = editor[value.inputs[0]]
+    if not editor.calls_kernel(call):
+        return value
+    output = editor.output(call.inputs[0])
+    results = output.inputs if output.op == "MakeTuple" else (output.id,)
+    return editor[results[index]] if index < len(results) else value
 
 
 def set_results(editor: Editor, graph: int, results: Sequence[Node]) -> None:

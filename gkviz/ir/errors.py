@@ -45,7 +45,9 @@ class LineError(Exception):
 def described(error: Exception) -> str:
     """An error from the user's own code: its type, its message, and the last of the user's lines that led to it."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_gkviz(frame.filename)]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    place = ""
+    if frames:
+        place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
     return f"{type(error).__name__}: {error}{place}"
 
 
@@ -61,4 +63,5 @@ def _is_gkviz(filename: str) -> bool:
 
 
 def not_one_of(what: str, given: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among the choices: "there is no planner 'x'; choose from ..."."""
     return InputError(f"there is no {what} {given!r}; choose from {', '.join(choices)}")

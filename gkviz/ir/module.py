@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gkviz.ir.dag import topological_order
-from gkviz.ir.nodes import Graph, Kind, Node
+from gkviz.ir.nodes import NO_OWNER, Graph, Kind, Node
 
 
 class NodeTable:
@@ -22,16 +22,17 @@ class NodeTable:
         return self.nodes[node_id]
 
     def operands(self, node: Node) -> list[Node]:
-        return [self.nodes[operand] for operand in node.inputs]
+        return [self[operand] for operand in node.inputs]
 
     def params(self, graph: int) -> list[Node]:
-        return [self.nodes[param] for param in self._graph(graph).params]
+        return [self[param] for param in self._graph(graph).params]
 
     def ret(self, graph: int) -> Node:
-        return self.nodes[self._graph(graph).ret]
+        """A graph's return node."""
+        return self[self._graph(graph).ret]
 
     def output(self, graph: int) -> Node:
-        return self.nodes[self.ret(graph).inputs[0]]
+        return self[self.ret(graph).inputs[0]]
 
     def results(self, graph: int) -> list[Node]:
         """The items of the tuple that a graph returns, or else its one output."""
@@ -40,26 +41,34 @@ class NodeTable:
 
     def callee(self, node: Node) -> Node | None:
         """The function that `node` calls, if it is a direct call."""
-        if node.kind is Kind.CALL and self.nodes[node.inputs[0]].is_function:
-            return self.nodes[node.inputs[0]]
-        return None
+        if node.kind is not Kind.CALL:
+            return None
+        called = self[node.inputs[0]]
+        return called if called.is_function else None
 
     def calls_kernel(self, node: Node) -> bool:
+        """Whether `node` is a direct call of a fused kernel, with the right number of arguments."""
         callee = self.callee(node)
         return callee is not None and callee.is_kernel and len(callee.value.params) == len(node.inputs) - 1
 
     def item_index(self, node: Node) -> int | None:
-        """Which item a TupleGetItem takes, if that is a constant."""
-        value = self.nodes[node.inputs[1]].value if node.op == "TupleGetItem" and len(node.inputs) == 2 else None
-        is_index = isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "iu"
-        return int(value.item()) if is_index and value is not None and value.item() >= 0 else None
+        """Which item a TupleGetItem takes, if that is a constant and not negative."""
+        if node.op != "TupleGetItem" or len(node.inputs) != 2:
+            return None
+        value = self[node.inputs[1]].value
+        if not (isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "iu"):
+            return None
+        index = int(value.item())
+        return index if index >= 0 else None
 
     def _graph(self, graph: int) -> Graph:
-        value: Graph = self.nodes[graph].value
+        value: Graph = self[graph].value
         return value
 
 
 class Module(NodeTable):
+    """A program's nodes by id. `entry` is its main function, and `last_id` the highest id that it has ever used."""
+
     def __init__(self, nodes: Mapping[int, Node], entry: int, last_id: int) -> None:
         self.nodes = nodes
         self.entry = entry
@@ -117,8 +126,9 @@ class Module(NodeTable):
             for used in node.inputs + node.after:
                 if used in captured:
                     named_by[used].add(node.graph)
-                elif self.nodes[used].graph not in (0, node.graph):
+                elif self.nodes[used].graph not in (NO_OWNER, node.graph):
                     captured[node.graph].add(used)
+        # A function that names a closure captures what that one does, but for its own nodes.
         stack = [graph for graph, variables in captured.items() if variables]
         while stack:
             inner = stack.pop()

@@ -10,6 +10,7 @@ from gkviz.ir.types import TensorType, Type
 
 Attrs: TypeAlias = Mapping[str, Any]
 NO_ATTRS: Attrs = {}
+NO_OWNER = 0  # the `graph` of a constant; no node has this id
 
 
 class Kind(enum.Enum):
@@ -45,11 +46,13 @@ class Graph(NamedTuple):
 
 
 class Node(NamedTuple):
+    """One value of a program. It refers to other nodes by their ids."""
+
     id: int
     kind: Kind
     name: str
     type: Type
-    graph: int = 0  # the function that owns the node; constants have no owner
+    graph: int = NO_OWNER  # the function that owns the node
     op: str = ""
     inputs: tuple[int, ...] = ()
     after: tuple[int, ...] = ()  # ordering edges: nodes that must run first, though their values are not read
@@ -58,6 +61,7 @@ class Node(NamedTuple):
     origin: int = 0  # the node that this one was cloned or expanded from
     source: Source | None = None
     written: Written | None = None
+    is_expanded: bool = False  # it is a part of the formula that replaced an op
 
     @property
     def is_function(self) -> bool:

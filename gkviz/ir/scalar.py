@@ -20,6 +20,8 @@ from gkviz.ir.types import FLOATS, HALVES
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expr:
+    """One operation on `args`. Python's operators build larger ones, and take a plain number as a constant."""
+
     op: str
     dtype: str
     args: tuple[Expr, ...] = ()
@@ -34,6 +36,7 @@ class Expr:
         return self.dtype.startswith("int")
 
     def like(self, other: Operand) -> Expr:
+        """`other` as an expression. A plain number takes this one's dtype."""
         return other if isinstance(other, Expr) else constant(other, self.dtype)
 
     def _binary(self, op: str, other: Operand, dtype: str | None = None) -> Expr:
@@ -133,7 +136,8 @@ def bitcast(x: Expr, dtype: str) -> Expr:
 def cast(x: Expr, dtype: str) -> Expr:
     """Convert as NumPy does. A half value is held as a float32 that has been rounded to it."""
     if dtype in HALVES:
-        wide = _round_to_odd(x) if (x.dtype, dtype) == ("float64", "float16") else cast(x, "float32")
+        rounds_twice = x.dtype == "float64" and dtype == "float16"
+        wide = _round_to_odd(x) if rounds_twice else cast(x, "float32")
         return Expr("round", "float32", (wide,), dtype)
     if x.dtype == dtype:
         return x
@@ -146,5 +150,6 @@ def _round_to_odd(x: Expr) -> Expr:
     """Narrow a float64 to float32 so that a second rounding gives what a single one would."""
     dropped = 2**29 - 1  # the bits of the mantissa that float32 lacks
     bits = bitcast(x, "int64")
-    sticky = ((bits & dropped) + dropped) & (dropped + 1)
-    return cast(bitcast(bits & ~dropped | sticky, "float64"), "float32")
+    lowest_kept = dropped + 1
+    sticky = ((bits & dropped) + dropped) & lowest_kept  # the sum carries into that bit if any dropped bit is set
+    return cast(bitcast((bits & ~dropped) | sticky, "float64"), "float32")

@@ -17,8 +17,22 @@ Array: TypeAlias = Any  # a NumPy or a CuPy array
 
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
-INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-ITEMSIZE = {"bool": 1} | {name: int(name.lstrip("bfilnoatu")) // 8 for name in (*INTEGERS, *FLOATS)}
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+ITEMSIZE = {  # in bytes
+    "bool": 1,
+    "int8": 1,
+    "int16": 2,
+    "int32": 4,
+    "int64": 8,
+    "uint8": 1,
+    "uint16": 2,
+    "uint32": 4,
+    "uint64": 8,
+    "float16": 2,
+    "bfloat16": 2,
+    "float32": 4,
+    "float64": 8,
+}
 _NAMES = {np.dtype(name): name for name in ITEMSIZE if name != "bfloat16"}
 
 
@@ -68,6 +82,7 @@ class TensorType:
 
     @property
     def static(self) -> bool:
+        """Whether every size is known."""
         return min(self.shape, default=0) >= 0
 
     @property
@@ -75,9 +90,12 @@ class TensorType:
         return self.size * ITEMSIZE.get(self.dtype, 0)
 
     def admits(self, shape: Shape) -> bool:
-        return shape == self.shape or (
-            len(shape) == len(self.shape) and all(a < 0 or a == b for a, b in zip(self.shape, shape, strict=True))
-        )
+        """Whether an array of this shape has the type. An unknown size admits any."""
+        if shape == self.shape:
+            return True
+        if len(shape) != len(self.shape):
+            return False
+        return all(declared < 0 or declared == actual for declared, actual in zip(self.shape, shape, strict=True))
 
     def __str__(self) -> str:
         sizes = ", ".join("?" if size < 0 else str(size) for size in self.shape)
@@ -112,6 +130,7 @@ UNKNOWN = OtherType("unknown")
 
 
 def type_of(value: Any) -> Type:
+    """The type of an array, or of a tuple of values. That of anything else is UNKNOWN."""
     if isinstance(value, tuple):
         return TupleType(tuple(map(type_of, value)))
     return TensorType.of(value) if hasattr(value, "dtype") else UNKNOWN

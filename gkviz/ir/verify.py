@@ -16,7 +16,8 @@ def verify_structure(module: Module) -> None:
     for name, count in names.items():
         if count > 1:
             raise VerifyError(f"{name}: {count} nodes have this name")
-    for used in module.captured[module.entry]:
+    if module.captured[module.entry]:
+        used = min(module.captured[module.entry])
         owner = module[module[used].graph].name
         raise VerifyError(f"{module[used].name}: it is used where its function, {owner}, is not running", used)
     for function in module.functions:

@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeAlias
 
-from gkviz.ir import Editor, Kind, Node
+from gkviz.ir import Check, Editor, Kind, Node
 from gkviz.ir.calls import scope
 from gkviz.ir.dag import reachable
 from gkviz.ir.errors import not_one_of
 from gkviz.ir.words import count
+
+MAX_TRIVIAL_NODES = 2  # one op and the return
+NO_STAGE = -1
 
 Verdict: TypeAlias = tuple[bool, str]  # whether it holds, and the values that it saw
 
@@ -43,13 +46,14 @@ class CallGraph:
 
     def has_branch(self, graph: int) -> bool:
         """Whether the function, or one that it calls or binds, chooses a branch at run time."""
+        return any(self._branches_itself(function) for function in reachable([graph], self._entered))
 
-        def entered(function: int) -> Iterator[int]:
-            for callee, nodes in self.named(function).items():
-                if any(node.inputs[0] == callee and (node.kind is Kind.CALL or node.op == "Partial") for node in nodes):
-                    yield callee
-
-        return any(map(self._branches_itself, reachable([graph], entered)))
+    def _entered(self, graph: int) -> Iterator[int]:
+        """The functions that a graph calls or binds, and does not only pass on."""
+        for function, nodes in self.named(graph).items():
+            callers = (node for node in nodes if node.kind is Kind.CALL or node.op == "Partial")
+            if any(caller.inputs[0] == function for caller in callers):
+                yield function
 
     def _branches_itself(self, graph: int) -> bool:
         if graph not in self._branching:
@@ -92,7 +96,8 @@ def _flag(function: Node, name: str) -> Verdict:
 
 
 def trivial(site: CallSite) -> Verdict:
-    return (site.size <= 2, f"{site.callee.name} has {count(site.size, 'node')} with its return; the limit is 2")
+    fact = f"{site.callee.name} has {count(site.size, 'node')} with its return; the limit is {MAX_TRIVIAL_NODES}"
+    return site.size <= MAX_TRIVIAL_NODES, fact
 
 
 def inline_inside(site: CallSite) -> Verdict:
@@ -108,7 +113,9 @@ def force_inline(site: CallSite) -> Verdict:
 
 
 def not_recursive(site: CallSite) -> Verdict:
-    return (not site.is_recursive, f"{site.callee.name} {'reaches' if site.is_recursive else 'never reaches'} itself")
+    if site.is_recursive:
+        return False, f"{site.callee.name} reaches itself"
+    return True, f"{site.callee.name} never reaches itself"
 
 
 def unique_use(site: CallSite) -> Verdict:
@@ -116,42 +123,58 @@ def unique_use(site: CallSite) -> Verdict:
 
 
 def direct_parent_call(site: CallSite) -> Verdict:
+    """Whether this is the one use of a recursive closure, by the function that holds it: a loop's first entry."""
     if not site.is_recursive:
         return False, f"{site.callee.name} is not recursive"
     if site.uses != 1:
         return unique_use(site)
-    nested = site.callee.id in scope(site.editor, site.caller.id)
-    return (nested, f"{site.callee.name} is {'a' if nested else 'no'} closure of {site.caller.name}, and has one use")
+    if site.callee.id in scope(site.editor, site.caller.id):
+        return True, f"{site.callee.name} is a closure of {site.caller.name}, and has one use"
+    return False, f"{site.callee.name} is not a closure of {site.caller.name}"
 
 
-CRITERIA = {
-    one.__name__: one
-    for one in (trivial, inline_inside, core, force_inline, not_recursive, unique_use, direct_parent_call)
+CRITERIA: dict[str, Criterion] = {
+    "trivial": trivial,
+    "inline_inside": inline_inside,
+    "core": core,
+    "force_inline": force_inline,
+    "not_recursive": not_recursive,
+    "unique_use": unique_use,
+    "direct_parent_call": direct_parent_call,
 }
 
 
 def criterion(given: str | Criterion) -> Criterion:
-    if not callable(given) and given not in CRITERIA:
+    """A criterion from its name, or the user's own function."""
+    if callable(given):
+        return given
+    if given not in CRITERIA:
         raise not_one_of("criterion", given, CRITERIA)
-    return given if callable(given) else CRITERIA[given]
+    return CRITERIA[given]
 
 
-def verdict(test: Criterion, site: CallSite) -> Verdict:
-    """A user's criterion may give a bare truth value."""
+def check(group: str, test: Criterion, site: CallSite) -> Check:
+    """Apply a criterion. One of the user's may give a bare truth value."""
     answer = test(site)
-    return answer if isinstance(answer, tuple) else (bool(answer), f"it gives {bool(answer)} for {site.callee.name}")
+    if not isinstance(answer, tuple):
+        answer = bool(answer), f"it gives {bool(answer)} for {site.callee.name}"
+    label = getattr(test, "__name__", "own criterion").replace("_", " ")
+    return Check(group, label, *answer)
 
 
-def flag_gates(callee: Node, pipeline_stages: int) -> Iterator[tuple[str, Verdict]]:
+def flag_gates(callee: Node, pipeline_stages: int) -> Iterator[Check]:
     """The gates that look at the callee alone."""
     for name in ("defer_inline", "stub", "output_no_recompute"):
         is_set, fact = _flag(callee, name)
-        yield f"not {name}", (not is_set, fact)
-    stage = callee.attrs.get("stage", -1)
-    fact = f"{callee.name} is {'in no stage' if stage == -1 else f'stage {stage}'} of a pipeline of {pipeline_stages}"
-    yield "not a pipeline stage", (stage == -1 or pipeline_stages <= 1, fact)
+        yield Check("gates", f"not {name}", not is_set, fact)
+    stage = callee.attrs.get("stage", NO_STAGE)
+    place = "in no stage" if stage == NO_STAGE else f"stage {stage}"
+    fact = f"{callee.name} is {place} of a pipeline of {pipeline_stages}"
+    yield Check("gates", "not a pipeline stage", stage == NO_STAGE or pipeline_stages <= 1, fact)
 
 
-def argument_gate(site: CallSite) -> tuple[str, Verdict]:
-    given, expected = len(site.call.inputs) - 1, len(site.callee.value.params)
-    return "arguments match", (given == expected, f"{count(given, 'argument')} for {count(expected, 'parameter')}")
+def argument_gate(site: CallSite) -> Check:
+    given = len(site.call.inputs) - 1
+    expected = len(site.callee.value.params)
+    fact = f"{count(given, 'argument')} for {count(expected, 'parameter')}"
+    return Check("gates", "arguments match", given == expected, fact)

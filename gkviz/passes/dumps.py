@@ -21,8 +21,11 @@ def dump_passes(history: Iterable[PassRecord], dump: DumpSetting) -> None:
         dump = os.environ.get("MS_DEV_DUMP_GRAPH_KERNEL_IR") == "on"
     if dump is False:
         return
+    folder = Path() if dump is True else Path(dump)
     rank = os.environ.get("RANK_ID")
-    folder = Path("." if dump is True else dump, _file_name(f"rank_{rank}") if rank else "", "verbose_ir_files")
+    if rank:
+        folder /= _file_name(f"rank_{rank}")
+    folder /= "verbose_ir_files"
     for record in history:
         with writing(folder / f"{_file_name(record.full_name)}.ir") as file:
             file.write(write_dump(record.after).encode())

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from gkviz.ir import Editor, InputError, Node, TensorType, TupleType
 from gkviz.ir.calls import make_tuple
-from gkviz.ir.words import count, listing
 from gkviz.ops import OPS
 from gkviz.ops.expansion import Expanded, Term
 from gkviz.ops.meaning import specialise
+from gkviz.passes import sentences
 from gkviz.passes.simplify import resolve
 
 NAME = "expander"
@@ -17,18 +17,19 @@ def expand(editor: Editor) -> None:
     module = editor.snapshot()
     for function in module.functions:
         for node in module.order(function.id):
-            if node.id in editor.nodes and isinstance(op := OPS.get(node.op), Expanded):
-                _expand(editor, editor[node.id], op)
+            definition = OPS.get(node.op)
+            if node.id in editor and isinstance(definition, Expanded):
+                _expand(editor, editor[node.id], definition)
 
 
-def _expand(editor: Editor, node: Node, op: Expanded) -> None:
+def _expand(editor: Editor, node: Node, definition: Expanded) -> None:
     operands = editor.operands(node)
     try:
         if not all(isinstance(x.type, TensorType) and x.type.static for x in operands):
             raise InputError("its sizes are known only when it runs")
         exact = specialise(node, [x.type for x in operands])
     except InputError as error:
-        editor.record(NAME, [node.name], "refused", f"Kept {node.label} whole: {error}.")
+        editor.record(NAME, [node.name], "refused", sentences.op_not_expanded(op=node.label, error=str(error)))
         return
 
     parts: list[Node] = []
@@ -38,21 +39,26 @@ def _expand(editor: Editor, node: Node, op: Expanded) -> None:
             return editor.constant(term.constant)
         name = editor.unique(f"{node.name}.{term.op}")
         fields = {"attrs": term.attrs, "after": node.after, "origin": node.id, "source": node.source}
-        parts.append(editor.apply(node.graph, term.op, (x.id for x in inputs), term.type, name=name, **fields))
-        return parts[-1]
+        operand_ids = [x.id for x in inputs]
+        part = editor.apply(node.graph, term.op, operand_ids, term.type, name=name, is_expanded=True, **fields)
+        parts.append(part)
+        return part
 
     assert isinstance(exact.type, TensorType | TupleType)
-    results = op.expand(operands, [x.tensor for x in operands], exact.attrs, exact.type, make)
-    users = editor.users(node.id)
-    for user in users:  # a write that waited for the op waits for each part that reads what it read
-        if node.id in user.after:
-            editor.set_after(
-                user.id, {*user.after, *(p.id for p in parts if set(p.inputs) & set(node.inputs))} - {node.id}
-            )
-    whole = make_tuple(editor, node.graph, results) if isinstance(exact.type, TupleType) else results[0]
-    editor.replace({node.id: whole.id})
-    for user in users:
-        if user.op == "TupleGetItem":
-            resolve(editor, editor[user.id])
-    sentence = f"Expanded {node.label} into {count(len(parts), 'op')}: {listing((part.op for part in parts), 8)}."
-    editor.record(NAME, [node.name], "expanded", sentence)
+    results = definition.expand(operands, [x.tensor for x in operands], exact.attrs, exact.type, make)
+
+    # A write that waited for the op waits for each part that reads what the op read.
+    first_parts = {part.id for part in parts if not set(node.inputs).isdisjoint(part.inputs)}
+    for waiter in editor.waiter_ids(node.id):
+        editor.set_after(waiter, first_parts.union(editor[waiter].after) - {node.id})
+
+    if isinstance(exact.type, TupleType):
+        users = editor.user_ids(node.id)
+        editor.replace({node.id: make_tuple(editor, node.graph, results).id})
+        for user in users:
+            if editor[user].op == "TupleGetItem":
+                resolve(editor, editor[user])
+    else:
+        editor.replace({node.id: results[0].id})
+    explanation = sentences.op_expanded(op=node.label, parts=tuple(part.op for part in parts))
+    editor.record(NAME, [node.name], "expanded", explanation)

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gkviz.ir import Change, Check, Editor, Kind, Node
+from gkviz.ir import Change, Check, Decision, Editor, Explanation, Kind, Node
 from gkviz.ir.calls import clone, closures_of, inline
 from gkviz.ir.errors import MAX_NODES
-from gkviz.ir.words import count, listing
-from gkviz.passes import call_sites
+from gkviz.ir.wide import Rewiring
+from gkviz.ir.words import count
+from gkviz.passes import call_sites, sentences
 from gkviz.passes.applicator import replace_applicators
 from gkviz.passes.call_sites import CallGraph, CallSite, Criterion
 from gkviz.passes.simplify import fold_structure
@@ -43,156 +44,196 @@ class Inliner:
 
 
 class _Run:
+    """The state of the inliner while it works on one program."""
+
     def __init__(self, options: Inliner, editor: Editor) -> None:
         self.options = options
         self.editor = editor
-        groups = ([group] if isinstance(group, str) or callable(group) else group for group in options.criteria)
-        self.criteria = [[call_sites.criterion(one) for one in group] for group in groups]
+        self.criteria = [_criteria_of(group) for group in options.criteria]
         self.calls = CallGraph(editor)
         self.queue: deque[int] = deque()
         self.copied_from: dict[int, tuple[int, ...]] = {}  # for each call, the functions whose inlining made it
-        self.refusals: dict[int, str] = {}
+        self.refusals: dict[int, Explanation] = {}  # the last reason for which each call was kept
 
     def run(self) -> None:
-        """Visit the entry's calls first, and what each one brings in before the next. Repeat until nothing changes."""
-        editor, changed = self.editor, True
-        while changed:
-            first = len(editor.decisions)
-            module = editor.snapshot()
-            self.queue += (node.id for body in module.bodies for node in module.order(body.id))
-            while self.queue:
-                if (node := editor.nodes.get(self.queue.popleft())) and not editor[node.graph].is_kernel:
-                    self._visit(node)
-            forbidden = {name for name, allowed in self.options.overrides.items() if not allowed}
-            logged = len(editor.decisions)
-            replace_applicators(editor, self.options.pipeline_stages, forbidden)
-            if len(editor.decisions) > logged:
-                self.calls = CallGraph(editor)
-            if removed := editor.remove_unreachable():
-                editor.record(
-                    "simplifier", (), "removed", f"Removed {count(removed, 'node')} of functions that nothing calls."
-                )
-            changed = any(decision.changes for decision in editor.decisions[first:])
+        """Repeat rounds until one changes nothing."""
+        while True:
+            first = len(self.editor.decisions)
+            self._visit_all()
+            self._replace_applicators()
+            removed = self.editor.remove_unreachable()
+            if removed:
+                self.editor.record("simplifier", (), "removed", sentences.uncalled_functions_removed(nodes=removed))
+            if not any(decision.changes for decision in self.editor.decisions[first:]):
+                return
+
+    def _visit_all(self) -> None:
+        """Visit the entry's calls first, and what each one brings in before the next."""
+        editor = self.editor
+        module = editor.snapshot()
+        for body in module.bodies:
+            self.queue += (node.id for node in module.order(body.id) if node.kind in (Kind.APPLY, Kind.CALL))
+        while self.queue:
+            node = editor.get(self.queue.popleft())
+            if node and not editor[node.graph].is_kernel:
+                self._visit(node)
+
+    def _replace_applicators(self) -> None:
+        forbidden = {name for name, allowed in self.options.overrides.items() if not allowed}
+        logged = len(self.editor.decisions)
+        replace_applicators(self.editor, self.options.pipeline_stages, forbidden)
+        if len(self.editor.decisions) > logged:
+            self.calls = CallGraph(self.editor)
 
     def _visit(self, node: Node) -> None:
-        editor, logged = self.editor, len(self.editor.decisions)
+        editor = self.editor
+        logged = len(editor.decisions)
         callee = editor.callee(node)
-        if not fold_structure(editor, node) and callee and not callee.is_kernel:
+        folded = fold_structure(editor, node)
+        if not folded and callee and not callee.is_kernel:
             self._decide(CallSite(editor, self.calls, node))
-        if len(editor.decisions) == logged:
-            return
-        touched = [c for c in editor.decisions[-1].changes if isinstance(c, Change)]
-        for change in touched:
-            for version in filter(None, (change.before, change.after)):
-                self.calls.forget(version.graph)
-        history = self.copied_from.get(node.id, ()) + ((callee.id,) if callee else ())
-        arrived = [c.after for c in touched if c.after and (not c.before or c.before.graph != c.after.graph)]
-        self.copied_from.update((new.id, history) for new in arrived if new.kind is Kind.CALL)
-        self.queue.extendleft(sorted((new.id for new in arrived if new.graph == node.graph), reverse=True))
-        if touched and node.id in editor.nodes:
+        if len(editor.decisions) > logged and editor.decisions[-1].changes:
+            self._follow_up(node, callee, editor.decisions[-1])
+
+    def _follow_up(self, node: Node, callee: Node | None, decision: Decision) -> None:
+        """After a rewrite of `node`, forget what was known of the graphs that changed, and queue what they gained."""
+        arrived = []
+        for change in decision.changes:
+            if isinstance(change, Rewiring):
+                self.calls.forget(change.graph)
+            elif isinstance(change, Change):
+                before, after = change.before, change.after
+                if before:
+                    self.calls.forget(before.graph)
+                if after:
+                    self.calls.forget(after.graph)
+                    if before is None or before.graph != after.graph:
+                        arrived.append(after)
+
+        ancestry = self.copied_from.get(node.id, ())
+        if callee:
+            ancestry += (callee.id,)
+        for new in arrived:
+            if new.kind is Kind.CALL:
+                self.copied_from[new.id] = ancestry
+        gained = sorted(new.id for new in arrived if new.graph == node.graph)
+        self.queue.extendleft(reversed(gained))
+        if node.id in self.editor:
             self.queue.appendleft(node.id)
 
     def _decide(self, site: CallSite) -> None:
-        options, name = self.options, site.callee.name
-        gates = [*call_sites.flag_gates(site.callee, options.pipeline_stages), call_sites.argument_gate(site)]
-        checks = [Check("gates", label, *verdict) for label, verdict in gates]
-        groups = [
-            [
-                Check(
-                    f"criteria, group {number}",
-                    getattr(one, "__name__", "own criterion").replace("_", " "),
-                    *call_sites.verdict(one, site),
-                )
-                for one in group
-            ]
-            for number, group in enumerate(self.criteria, 1)
-        ]
-        closed = [check for check in checks if not check.passed]
-        met = [group for group in groups if all(check.passed for check in group)]
-        checks += (check for group in groups for check in group)
+        """Decide whether to inline a call."""
+        arguments_match = call_sites.argument_gate(site)
+        gates = [*call_sites.flag_gates(site.callee, self.options.pipeline_stages), arguments_match]
+        failed_gates = [gate for gate in gates if not gate.passed]
+        checks = list(gates)
+        groups_met = []
+        for number, criteria in enumerate(self.criteria, 1):
+            group = [call_sites.check(f"criteria, group {number}", one, site) for one in criteria]
+            checks += group
+            if all(check.passed for check in group):
+                groups_met.append(group)
 
-        override = options.overrides.get(site.call.name)
+        override = self.options.overrides.get(site.call.name)
         if override is False:
-            self._refuse(site, "this call site was forbidden", checks)
-        elif closed and not (override and checks[len(gates) - 1].passed):
-            self._refuse(site, "; ".join(check.value for check in closed), checks)
-        elif not met and not override:
-            self._refuse(
-                site,
-                f"{name} is recursive, and no criterion holds" if site.is_recursive else "no group of criteria holds",
-                checks,
-            )
+            self._refuse(site, sentences.site_forbidden(), checks)
+        elif override and arguments_match.passed:
+            self._move_or_clone(site, sentences.site_forced(), checks, forced=True)
+        elif failed_gates:
+            self._refuse(site, sentences.gates_failed(facts=tuple(gate.value for gate in failed_gates)), checks)
+        elif not groups_met:
+            reason = sentences.no_criteria_hold(callee=site.callee.name, is_recursive=site.is_recursive)
+            self._refuse(site, reason, checks)
         else:
-            why = "this call site was forced" if override else f"“{listing(check.condition for check in met[0])}” holds"
-            self._choose_method(site, bool(override or site.callee.attrs.get("force_inline")), why, checks)
+            reason = sentences.criteria_hold(criteria=tuple(check.condition for check in groups_met[0]))
+            self._move_or_clone(site, reason, checks, forced=bool(site.callee.attrs.get("force_inline")))
 
-    def _choose_method(self, site: CallSite, forced: bool, why: str, checks: list[Check]) -> None:
-        def holds(condition: str, passed: bool, value: str) -> bool:
-            checks.append(Check("move or clone", condition, passed, value))
-            return passed
-
-        editor, name = self.editor, site.callee.name
-        unique = holds("unique use", *call_sites.unique_use(site)) and site.caller.id != site.callee.id
-        if unique and (forced or holds("use_move", self.options.use_move, f"use_move is {self.options.use_move}")):
-            inline(editor, site.call, move=True)
-            self._record(
-                site,
-                "moved",
-                f"Moved the body of {name} into {site.caller.name}: {why}, and this is its only use.",
-                checks,
-            )
+    def _move_or_clone(self, site: CallSite, reason: Explanation, checks: list[Check], *, forced: bool) -> None:
+        """Decide how to inline a call, and do it. This may yet refuse. It adds what it tests to `checks`."""
+        callee, caller, use_move = site.callee.name, site.caller.name, self.options.use_move
+        is_only_use = _holds(checks, "unique use", *call_sites.unique_use(site))
+        could_move = is_only_use and site.caller.id != site.callee.id
+        if could_move and (forced or _holds(checks, "use_move", use_move, f"use_move is {use_move}")):
+            inline(self.editor, site.call, move=True)
+            self._record(site, "moved", sentences.body_moved(callee=callee, caller=caller, reason=reason), checks)
             return
-        if not unique and not forced:
+        if not could_move and not forced:
             branches = self.calls.has_branch(site.callee.id)
-            if not holds("no branch", not branches, f"{name} holds {'a' if branches else 'no'} branch"):
-                self._refuse(site, f"{name} has {site.uses} uses and holds a branch, which is never cloned", checks)
+            if not _holds(checks, "no branch", not branches, f"{callee} holds {'a' if branches else 'no'} branch"):
+                self._refuse(site, sentences.holds_branch(callee=callee, uses=site.uses), checks)
                 return
         if not forced and site.callee.attrs.get("after_block") and self._drop_unused_parameters(site, checks):
             return
-
-        nested = self.copied_from.get(site.call.id, ()).count(site.callee.id)
-        needed = len(editor.nodes) + site.size + len(closures_of(editor, site.callee.id))
-        limit = self.options.node_limit
-        if site.is_recursive or nested:
-            ends = nested < (1 if site.is_recursive else MAX_NESTED_COPIES)
-            if not holds("unrolling ends", ends, f"this call came from {count(nested, 'copy', 'copies')} of {name}"):
-                self._refuse(site, f"this call came from a copy of {name} itself, so cloning would never end", checks)
-                return
-        if not holds(
-            "within the node limit", needed <= limit, f"a clone brings the program to {needed:,} of {limit:,} nodes"
-        ):
-            self._refuse(site, f"a clone of {name} would pass the limit of {limit:,} nodes", checks)
+        obstacle = self._limit_on_cloning(site, checks)
+        if obstacle:
+            self._refuse(site, obstacle, checks)
             return
-        inline(editor, site.call, move=False)
-        reason = "use_move is off" if unique else f"it has {site.uses} uses"
-        self._record(site, "cloned", f"Cloned the body of {name} into {site.caller.name}: {why}, and {reason}.", checks)
+        inline(self.editor, site.call, move=False)
+        explanation = sentences.body_cloned(
+            callee=callee, caller=caller, reason=reason, uses=site.uses, could_move=could_move
+        )
+        self._record(site, "cloned", explanation, checks)
+
+    def _limit_on_cloning(self, site: CallSite, checks: list[Check]) -> Explanation | None:
+        """The limit that a clone would pass, if any."""
+        callee = site.callee.name
+        copies = self.copied_from.get(site.call.id, ()).count(site.callee.id)
+        if site.is_recursive or copies > 0:
+            most = 1 if site.is_recursive else MAX_NESTED_COPIES
+            fact = f"this call came from {count(copies, 'copy', 'copies')} of {callee}"
+            if not _holds(checks, "unrolling ends", copies < most, fact):
+                return sentences.endless_cloning(callee=callee)
+
+        needed = self.editor.node_count + site.size + len(closures_of(self.editor, site.callee.id))
+        limit = self.options.node_limit
+        fact = f"a clone brings the program to {needed:,} of {limit:,} nodes"
+        if not _holds(checks, "within the node limit", needed <= limit, fact):
+            return sentences.past_node_limit(callee=callee, limit=limit)
+        return None
 
     def _drop_unused_parameters(self, site: CallSite, checks: list[Check]) -> bool:
-        """The code after a branch is given every variable in scope. Call a copy that takes only those it uses."""
+        """The code after a branch is given every variable in scope. Call a copy that takes only those it uses.
+
+        Returns whether there were any to drop.
+        """
         editor, callee = self.editor, site.callee
         params = editor.params(callee.id)
-        unused = [param for param in params if editor.user_count(param.id) == 1]  # its function always lists it
+        # A parameter always has one user: its function, which lists it.
+        unused = {param.id: param.name for param in params if editor.user_count(param.id) == 1}
         if not unused:
             return False
-        new = clone(editor, [callee, *editor.members(callee.id), *closures_of(editor, callee.id)], {})
-        for user in editor.users(new[callee.id]):  # calls to itself still pass every argument
-            editor.rewire(user.id, {new[callee.id]: callee.id})
-        kept = [
-            (new[p.id], argument) for p, argument in zip(params, site.call.inputs[1:], strict=True) if p not in unused
-        ]
-        editor.update(new[callee.id], value=editor[new[callee.id]].value._replace(params=tuple(p for p, _ in kept)))
-        editor.update(site.call.id, inputs=(new[callee.id], *(argument for _, argument in kept)))
-        names = listing(param.name for param in unused)
-        sentence = f"{callee.name} follows a branch and never uses {names}, so this call goes to a copy without."
-        self._record(site, "trimmed", sentence, checks)
+        copies = clone(editor, [callee, *editor.members(callee.id), *closures_of(editor, callee.id)], {})
+        trimmed = copies[callee.id]
+        editor.replace({trimmed: callee.id})  # calls to itself still pass every argument
+        arguments = {
+            copies[param.id]: argument
+            for param, argument in zip(params, site.call.inputs[1:], strict=True)
+            if param.id not in unused
+        }
+        editor.update(trimmed, value=editor[trimmed].value._replace(params=tuple(arguments)))
+        editor.update(site.call.id, inputs=(trimmed, *arguments.values()))
+        explanation = sentences.parameters_dropped(callee=callee.name, unused=tuple(unused.values()))
+        self._record(site, "trimmed", explanation, checks)
         return True
 
-    def _refuse(self, site: CallSite, reason: str, checks: list[Check]) -> None:
+    def _refuse(self, site: CallSite, reason: Explanation, checks: list[Check]) -> None:
         if self.refusals.get(site.call.id) != reason:  # a later round that finds the same adds nothing
             self.refusals[site.call.id] = reason
-            self._record(
-                site, "refused", f"Kept the call to {site.callee.name} in {site.caller.name}: {reason}.", checks
-            )
+            explanation = sentences.call_kept(callee=site.callee.name, caller=site.caller.name, reason=reason)
+            self._record(site, "refused", explanation, checks)
 
-    def _record(self, site: CallSite, outcome: str, sentence: str, checks: list[Check]) -> None:
-        self.editor.record(NAME, (site.call.name, site.callee.name), outcome, sentence, checks)
+    def _record(self, site: CallSite, outcome: str, explanation: Explanation, checks: list[Check]) -> None:
+        self.editor.record(NAME, (site.call.name, site.callee.name), outcome, explanation, checks)
+
+
+def _criteria_of(group: Sequence[str | Criterion]) -> list[Criterion]:
+    """A lone criterion stands for a group of one."""
+    if isinstance(group, str) or callable(group):
+        return [call_sites.criterion(group)]
+    return [call_sites.criterion(one) for one in group]
+
+
+def _holds(checks: list[Check], condition: str, passed: bool, fact: str) -> bool:
+    """Note a condition of how to inline, and return whether it holds."""
+    checks.append(Check("move or clone", condition, passed, fact))
+    return passed

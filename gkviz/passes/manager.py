@@ -12,6 +12,7 @@ from typing import Any
 
 from gkviz.ir import Decision, Editor, Module, VerifyError
 from gkviz.ir.history import replay
+from gkviz.passes import sentences
 from gkviz.program import verify
 
 
@@ -27,6 +28,8 @@ class Pass:
 
 @dataclass(frozen=True)
 class PassRecord:
+    """What one run of a pass did. `result` is what it returned."""
+
     definition: Pass
     full_name: str
     before: Module
@@ -46,8 +49,12 @@ class PassRecord:
 
 def full_names(passes: Sequence[Pass]) -> list[str]:
     """Names as MindSpore builds them: `stage3_split_0_split`."""
-    stages = enumerate(itertools.groupby(passes, key=lambda one: one.stage))
-    return [f"stage{number}_{stage}_{i}_{one.name}" for number, (stage, group) in stages for i, one in enumerate(group)]
+    names = []
+    stages = itertools.groupby(passes, key=lambda one: one.stage)
+    for stage_number, (stage, members) in enumerate(stages):
+        for position, one in enumerate(members):
+            names.append(f"stage{stage_number}_{stage}_{position}_{one.name}")
+    return names
 
 
 @contextmanager
@@ -69,17 +76,24 @@ def run_passes(
     """Run the passes that follow those already `done`. With `check`, the verifier runs after every one."""
     records = list(done)
     editor = Editor(done[-1].after if done else module)
-    for one, name in list(zip(passes, full_names(passes), strict=True))[len(done) :]:
-        before, start = editor.snapshot(), time.perf_counter()
-        editor.decisions = []
-        result = one.run(editor)
-        if editor.has_changes:
-            editor.record(one.name, (), "changed", f"{one.name} changed the graph.")
-        seconds = time.perf_counter() - start
-        records.append(PassRecord(one, name, before, editor.snapshot(), tuple(editor.decisions), seconds, result))
-        try:
-            if check or not one.trusted:
-                verify(editor.snapshot())
-        except VerifyError as error:
-            raise VerifyError(f"after {name}, {error}") from None
+    remaining = zip(passes[len(done) :], full_names(passes)[len(done) :], strict=True)
+    for one, full_name in remaining:
+        record = _run_pass(editor, one, full_name)
+        records.append(record)
+        if check or not one.trusted:
+            try:
+                verify(record.after)
+            except VerifyError as error:
+                raise VerifyError(f"after {full_name}, {error}") from None
     return tuple(records)
+
+
+def _run_pass(editor: Editor, one: Pass, full_name: str) -> PassRecord:
+    before = editor.snapshot()
+    editor.decisions = []
+    start = time.perf_counter()
+    result = one.run(editor)
+    if editor.has_changes:
+        editor.record(one.name, (), "changed", sentences.unrecorded_change(pass_name=one.name))
+    seconds = time.perf_counter() - start
+    return PassRecord(one, full_name, before, editor.snapshot(), tuple(editor.decisions), seconds, result)

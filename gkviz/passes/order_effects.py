@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gkviz.ir import MONAD, Editor, Kind, Module, Node
-from gkviz.ir.words import count
+from gkviz.passes import sentences
 from gkviz.planning.planner import is_compute
 from gkviz.program.effects import Effects, order_accesses
 
@@ -24,12 +24,12 @@ def order_effects(editor: Editor) -> None:
         order_accesses(editor, effects, body.id, sequence)
     if editor.has_changes:
         edges = sum(len(node.after) for node in editor.nodes.values() if node.kind is not Kind.RETURN)
-        gone = f"{count(monads, 'monad node')} and {count(loads, 'load')}"
-        editor.record("order_effects", (), "changed", f"Replaced {gone} by {count(edges, 'ordering edge')}.")
+        explanation = sentences.effects_ordered(monads=monads, loads=loads, edges=edges)
+        editor.record("order_effects", (), "changed", explanation)
 
 
 def strip_monads(editor: Editor, sequence: Sequence[Node]) -> int:
-    """Bypass each UpdateState and Depend. `order_accesses` must follow, to keep the order that they gave."""
+    """Bypass and count each UpdateState and Depend. `order_accesses` must follow, to keep the order that they gave."""
     stripped = [node.id for node in sequence if node.op in ("UpdateState", "Depend") and not node.attrs.get("keep")]
     for node_id in stripped:
         inputs = editor[node_id].inputs
@@ -38,27 +38,39 @@ def strip_monads(editor: Editor, sequence: Sequence[Node]) -> int:
 
 
 def _drop_needless_loads(editor: Editor, module: Module, effects: Effects, sequence: Sequence[Node]) -> int:
-    """A snapshot needs no copy if all its readers run before the next write."""
+    """Bypass and count the Loads that need no copy: those whose readers all run before the buffer's next write."""
     position = {node.id: index for index, node in enumerate(sequence)}
-    next_write: dict[int, int] = {}
+    never = len(sequence)
+    next_write: dict[int, int] = {}  # for each buffer, a position
+
+    def runs_before(reader: Node, deadline: int) -> bool:
+        # A tuple or a call would keep the buffer itself, and might read it at any later time.
+        reads_at_once = is_compute(reader) or module.calls_kernel(reader)
+        return reads_at_once and position.get(reader.id, never) < deadline
+
+    def needs_copy(load: Node, source: Node) -> bool:
+        buffers = effects.buffers(source.id)
+        if not buffers:
+            return False
+        deadline = min(next_write.get(buffer, never) for buffer in buffers)
+        readers = [user for user in editor.users(load.id) if load.id in user.inputs and _is_kept(editor, user)]
+        return not all(runs_before(reader, deadline) for reader in readers)
+
     dropped = 0
     for node in reversed(sequence):
         if node.op == "Load" and len(node.inputs) == 1 and not node.attrs:
             source = editor[editor[node.id].inputs[0]]
-            buffers = effects.buffers(source.id)
-            deadline = min((next_write.get(buffer, len(sequence)) for buffer in buffers), default=len(sequence))
-            readers = [user for user in editor.users(node.id) if node.id in user.inputs and _is_kept(editor, user)]
-            in_time = all(
-                (is_compute(user) or module.calls_kernel(user)) and position.get(user.id, deadline) < deadline
-                for user in readers
-            )
-            if source.type == node.type and (in_time or not buffers):
+            if source.type == node.type and not needs_copy(node, source):
                 editor.replace({node.id: source.id})
                 dropped += 1
-        next_write.update(dict.fromkeys(effects.accesses(node)[1], position[node.id]))
+        _, written = effects.accesses(node)
+        for buffer in written:
+            next_write[buffer] = position[node.id]
     return dropped
 
 
 def _is_kept(editor: Editor, node: Node) -> bool:
     """Whether anything still reads a node, now that the monads are bypassed."""
-    return node.op not in ("Depend", "MakeTuple") or any(node.id in user.inputs for user in editor.users(node.id))
+    if node.op not in ("Depend", "MakeTuple"):
+        return True
+    return any(editor.reads(user, node.id) for user in editor.user_ids(node.id))

@@ -26,7 +26,7 @@ def split_pass() -> Pass:
 
 def default_passes() -> list[Pass]:
     """A new list of the default passes, to change and give to `compile`."""
-    before = [
+    passes = [
         Pass("inline", "inline", Inliner()),
         Pass("simplify", "order_effects", order_effects),
         Pass("simplify", "infer_types", infer_types),
@@ -36,24 +36,36 @@ def default_passes() -> list[Pass]:
         Pass("cluster", "expand", expand),
         Pass("cluster", "cluster", cluster),
         Pass("cluster", "eliminate_redundant_output", redundant_outputs.eliminate),
+        split_pass(),
+        Pass("split", "eliminate_redundant_output", redundant_outputs.eliminate),
     ]
-    after = Pass("split", "eliminate_redundant_output", redundant_outputs.eliminate)
-    return [replace(one, trusted=True) for one in (*before, split_pass(), after)]
+    return [replace(one, trusted=True) for one in passes]
 
 
 def chosen_passes(passes: Iterable[Pass | Callable[[Editor], Any]] | None, skip: Collection[str]) -> list[Pass]:
-    """A bare function becomes a pass of the stage before it. `skip` holds names or full names."""
-    listed: list[Pass] = []
-    for one in default_passes() if passes is None else passes:
-        if not isinstance(one, Pass) and not callable(one):
+    """`passes`, or the default ones, but for those that `skip` has by name or by full name."""
+    listed = default_passes() if passes is None else _as_passes(passes)
+    named = list(zip(listed, full_names(listed), strict=True))
+    skipped = [skip] if isinstance(skip, str) else list(skip)
+    for name in skipped:
+        if not any(name in (one.name, full_name) for one, full_name in named):
+            raise not_one_of("pass", name, dict.fromkeys(one.name for one in listed))
+    return [one for one, full_name in named if one.name not in skipped and full_name not in skipped]
+
+
+def _as_passes(given: Iterable[Pass | Callable[[Editor], Any]]) -> list[Pass]:
+    """A bare function becomes a pass of the stage before it."""
+    passes: list[Pass] = []
+    for one in given:
+        if isinstance(one, Pass):
+            passes.append(one)
+        elif callable(one):
+            stage = passes[-1].stage if passes else "custom"
+            name = getattr(one, "__name__", type(one).__name__.lower())
+            passes.append(Pass(stage, name, one))
+        else:
             raise InputError(f"a pass is a gkviz.Pass or a function of an editor, not {one!r:.60}")
-        stage, name = listed[-1].stage if listed else "custom", getattr(one, "__name__", type(one).__name__.lower())
-        listed.append(one if isinstance(one, Pass) else Pass(stage, name, one))
-    names = [{one.name, full} for one, full in zip(listed, full_names(listed), strict=True)]
-    skipped = {skip} if isinstance(skip, str) else set(skip)
-    for unknown in skipped.difference(*names):
-        raise not_one_of("pass", unknown, dict.fromkeys(one.name for one in listed))
-    return [one for one, known_as in zip(listed, names, strict=True) if not known_as & skipped]
+    return passes
 
 
 def with_each(passes: Iterable[Pass], run: Inliner | Splitter) -> list[Pass]:

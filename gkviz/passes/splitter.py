@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gkviz.ir import Decision, Editor, Node, PlannerWarning
+from gkviz.ir import Decision, Editor, Module, Node, PlannerWarning
 from gkviz.ir.calls import clone, inline
 from gkviz.ir.errors import warn_caller
-from gkviz.ir.words import count, listing
 from gkviz.kernels.kernel import Tuning
+from gkviz.passes import sentences
 from gkviz.passes.cluster import kernel_name, make_kernel
 from gkviz.passes.order_effects import strip_monads
 from gkviz.passes.simplify import resolve
@@ -23,6 +24,8 @@ NAME = "splitter"
 
 
 class Split(NamedTuple):
+    """What the splitter gave a planner, and what it got back."""
+
     planner: Planner
     graph: OpGraph
     plan: Plan
@@ -36,51 +39,43 @@ class Splitter:
 
     def __call__(self, editor: Editor) -> Split:
         graph = _open_clusters(editor)
-        plan, decisions = self.known or self.planner.propose(graph)
-        if not self.known and (failure := failure_report(decisions)):
-            warn_caller(PlannerWarning(failure))
+        plan, decisions = self.known or self._ask_planner(graph)
         plan.require_made_for(graph.summaries)
         plan = Plan(plan.areas, graph.summaries)
         editor.decisions += decisions
         order = running_order(graph, plan)
 
-        def nodes(names: tuple[str, ...]) -> list[Node]:
-            return [graph.ops[name] for name in graph.in_order(names)]
-
-        members = [_recompute(editor, nodes(area.ops + area.recomputed), area) for area in plan.areas]
+        members = [_make_copies(editor, graph, area) for area in plan.areas]
         if editor.has_changes:
-            copied = [name for area in plan.areas for name in area.recomputed]
-            editor.record(NAME, copied, "copied", f"Made private copies of {listing(copied)}.")
-        numbers: Counter[str] = Counter()
-        built: set[str] = set()
+            copied = tuple(name for area in plan.areas for name in area.recomputed)
+            editor.record(NAME, copied, "copied", sentences.copies_made(ops=copied))
+        builder = _KernelBuilder(editor, graph)
         for index in order:
-            area = plan.areas[index]
-            parent = graph.cluster_of.get(area.ops[0])
-            # An op is gone if every user took a copy of it.
-            if ops := [editor[op] for op in members[index] if op in editor.nodes]:
-                _build(editor, area, ops, parent, numbers, built)
+            builder.build(plan.areas[index], members[index])
         return Split(self.planner, graph, plan, decisions)
+
+    def _ask_planner(self, graph: OpGraph) -> Proposal:
+        proposal = self.planner.propose(graph)
+        failure = failure_report(proposal.decisions)
+        if failure:
+            warn_caller(PlannerWarning(failure))
+        return proposal
 
 
 def _open_clusters(editor: Editor) -> OpGraph:
     """Plans may cross clusters, so every cluster's ops go back into the body that called it."""
     module = editor.snapshot()
-    opened: list[tuple[str, list[int]]] = []
-    sequences: dict[int, list[int]] = {}
+    opened: list[tuple[str, list[int]]] = []  # each cluster's name and nodes
+    sequences: dict[int, list[int]] = {}  # each body's nodes, in running order
     for body in module.bodies:
         sequence = sequences[body.id] = []
         for node in module.order(body.id):
-            if not module.calls_kernel(node):
+            if module.calls_kernel(node):
+                name, gained = _open_cluster(editor, module, node)
+                opened.append((name, gained))
+                sequence += gained
+            else:
                 sequence.append(node.id)
-                continue
-            kernel = editor[node.inputs[0]]
-            rank = {inner.id: index for index, inner in enumerate(module.order(kernel.id))}
-            editor.set_after(node.id, ())
-            gained = inline(editor, editor[node.id], move=len(module.readers[kernel.id]) == 1)
-            gained.sort(key=lambda op: rank.get(op, rank.get(editor[op].origin, 0)))
-            name = kernel.kernel_name
-            opened.append((name if name == kernel.name else editor.unique(name), gained))
-            sequence += gained
 
     effects = Effects(editor.snapshot())
     for body_id, ids in sequences.items():
@@ -90,73 +85,126 @@ def _open_clusters(editor: Editor) -> OpGraph:
             if editor[node_id].op == "TupleGetItem":
                 resolve(editor, editor[node_id])
     if editor.has_changes:
-        editor.record(NAME, (), "opened", f"Opened {count(len(opened), 'cluster')}, so that the planner sees each op.")
+        editor.record(NAME, (), "opened", sentences.clusters_opened(clusters=len(opened)))
 
     flat = editor.snapshot()
-    clusters = (
-        Cluster(name, tuple(flat[op] for op in ops if op in flat.nodes and is_compute(flat[op])))
-        for name, ops in opened
-    )
-    return OpGraph(flat, tuple(cluster for cluster in clusters if cluster.ops))
+    clusters = []
+    for name, ids in opened:
+        ops = tuple(flat[node_id] for node_id in ids if node_id in flat.nodes and is_compute(flat[node_id]))
+        if ops:
+            clusters.append(Cluster(name, ops))
+    return OpGraph(flat, tuple(clusters))
 
 
-def _recompute(editor: Editor, ops: list[Node], area: Area) -> list[int]:
-    """Give an area its private copies, and return the ids of all its ops."""
-    originals = [op for op in ops if op.name in area.recomputed]
+def _open_cluster(editor: Editor, module: Module, call: Node) -> tuple[str, list[int]]:
+    """Inline one call of a kernel. Return a name for the cluster, and its nodes in running order."""
+    kernel = editor[call.inputs[0]]
+    positions = {node.id: index for index, node in enumerate(module.order(kernel.id))}
+
+    def position(node_id: int) -> int:
+        if node_id in positions:
+            return positions[node_id]
+        return positions.get(editor[node_id].origin, 0)  # of a clone
+
+    editor.set_after(call.id, ())  # its ops get edges of their own afterwards
+    is_only_call = len(module.readers[kernel.id]) == 1
+    gained = inline(editor, editor[call.id], move=is_only_call)
+    name = kernel.kernel_name
+    if name != kernel.name:
+        name = editor.unique(name)
+    return name, sorted(gained, key=position)
+
+
+def _make_copies(editor: Editor, graph: OpGraph, area: Area) -> dict[str, int]:
+    """Give an area its private copies. Return the node that stands for each op that it names, in running order."""
+    ops = [graph.ops[name] for name in graph.in_order(area.ops + area.recomputed)]
+    originals = [graph.ops[name] for name in graph.in_order(area.recomputed)]
     copies = clone(editor, originals, {})
     for original in originals:
         editor.set_after(copies[original.id], original.after)
-        for user in editor.users(original.id):
-            if original.id in user.after:  # a write that waits for a read waits for its copies too
-                editor.set_after(user.id, (*user.after, copies[original.id]))
+        for waiter in editor.waiter_ids(original.id):  # a write that waits for a read waits for its copies too
+            editor.add_after(waiter, [copies[original.id]])
     for op in ops:
-        if op.id not in copies and copies.keys() & set(op.inputs):
-            editor.update(op.id, inputs=tuple(copies.get(used, used) for used in op.inputs))
-    return [copies.get(op.id, op.id) for op in ops]
+        if op.id not in copies and not copies.keys().isdisjoint(op.inputs):
+            editor.relink(op.id, inputs=copies)
+    return {op.name: copies.get(op.id, op.id) for op in ops}
 
 
-def _build(
-    editor: Editor, area: Area, ops: list[Node], parent: Cluster | None, numbers: Counter[str], built: set[str]
-) -> None:
-    """`numbers` counts the kernels that have been built from each cluster, and `built` holds their names."""
-    names = [op.name for op in ops]
-    marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
-    for op in ops if marks else ():
-        is_copy = op.name not in area.ops
-        if mark := marks.get(op.name.rpartition(".")[0] if is_copy else op.name):
-            editor.update(op.id, attrs={**op.attrs, "stitch": mark})
-    if area.mode == "basic":
-        editor.record(
-            NAME, names, "inlined", f"{listing(op.label for op in ops)} is basic, and stays in the main graph."
-        )
-        return
-    # As in MindSpore, each kernel takes the items that it needs from a tuple for itself.
-    for used in dict.fromkeys(used for op in ops for used in op.inputs):
-        item = editor[used]
-        is_kernel_item = editor.item_index(item) is not None and editor.calls_kernel(editor[item.inputs[0]])
-        if is_kernel_item and any(user.name not in names for user in editor.users(used)):
-            own = {used: editor.apply(item.graph, item.op, item.inputs, item.type).id}
+class _KernelBuilder:
+    """Turns areas into kernels, one at a time and in running order, and names them as MindSpore does."""
+
+    def __init__(self, editor: Editor, graph: OpGraph) -> None:
+        self._editor = editor
+        self._graph = graph
+        self._built_from: Counter[str] = Counter()  # how many kernels each cluster has given
+        self._kernel_names: set[str] = set()
+
+    def build(self, area: Area, members: Mapping[str, int]) -> None:
+        """`members` are the area's nodes, by the names that the plan has for them."""
+        editor = self._editor
+        # An op is gone if every user took a copy of it.
+        members = {name: node_id for name, node_id in members.items() if node_id in editor}
+        if not members:
+            return
+        ops = [editor[node_id] for node_id in members.values()]
+        self._mark_stitches(area, members)
+        if area.mode == "basic":
+            explanation = sentences.left_in_main_graph(ops=tuple(op.label for op in ops))
+            editor.record(NAME, (op.name for op in ops), "inlined", explanation)
+            return
+
+        self._unshare_getitems(ops)
+        flags = {f"launch_{setting}": getattr(area, setting) for setting in Tuning._fields if getattr(area, setting)}
+        cluster = self._graph.cluster_of.get(area.ops[0])
+        if cluster and _is_whole(cluster, ops):
+            self._rebuild_cluster(cluster, ops, flags)
+        else:
+            self._build_kernel(cluster, ops, flags)
+        if cluster:
+            self._built_from[cluster.name] += 1
+
+    def _mark_stitches(self, area: Area, members: Mapping[str, int]) -> None:
+        marks = dict.fromkeys(area.stitch, "common") | dict.fromkeys(area.atomic_stitch, "atomic")
+        for name, node_id in members.items():
+            if name in marks:
+                self._editor.update(node_id, attrs={**self._editor[node_id].attrs, "stitch": marks[name]})
+
+    def _unshare_getitems(self, ops: list[Node]) -> None:
+        """As in MindSpore, each kernel takes the items that it needs from another kernel's tuple for itself."""
+        editor = self._editor
+        readers_inside = Counter(used for op in ops for used in dict.fromkeys(op.inputs))
+        own_items = {}
+        for used, readers in readers_inside.items():
+            item = editor[used]
+            is_kernel_item = editor.item_index(item) is not None and editor.calls_kernel(editor[item.inputs[0]])
+            if is_kernel_item and editor.user_count(used) > readers:
+                own_items[used] = editor.apply(item.graph, item.op, item.inputs, item.type).id
+        if own_items:
             for op in ops:
-                editor.rewire(op.id, own)
-    flags: dict[str, Any] = {f"launch_{key}": value for key in Tuning._fields if (value := getattr(area, key))}
-    if parent and len(parent.ops) == len(ops) and {op.name for op in parent.ops} == set(names):
-        call = make_kernel(editor, ops, parent.name, **flags)
+                editor.rewire(op.id, own_items)
+
+    def _rebuild_cluster(self, cluster: Cluster, ops: list[Node], flags: dict[str, Any]) -> None:
+        editor = self._editor
+        call = make_kernel(editor, ops, cluster.name, **flags)
         kernel = editor[call.inputs[0]]
-        if parent.name not in built:
-            kernel = editor.update(kernel.id, name=parent.name)  # its old self had the name, and is gone
-        built.add(kernel.name)
-        numbers[parent.name] += 1
-        editor.record(NAME, [call.name, *names], "kept", f"{kernel.name} is one area, and stays as it was.")
-        return
-    flags |= {"node_name": f"{parent.name}_{numbers[parent.name]}"} if parent else {}
-    numbers[parent.name if parent else ""] += 1
-    call = make_kernel(editor, ops, kernel_name(ops, "split"), **flags)
-    kernel = editor[call.inputs[0]]
-    built.add(kernel.name)
-    takes, gives = count(len(call.inputs) - 1, "input"), count(len(editor.results(kernel.id)), "output")
-    editor.record(
-        NAME,
-        [call.name, *names],
-        "built",
-        f"Built {kernel.name} from {count(len(ops), 'op')}, with {takes} and {gives}.",
-    )
+        if cluster.name not in self._kernel_names:
+            kernel = editor.update(kernel.id, name=cluster.name)  # its old self had the name, and is gone
+        self._kernel_names.add(kernel.name)
+        editor.record(NAME, [call.name, *(op.name for op in ops)], "kept", sentences.cluster_kept(kernel=kernel.name))
+
+    def _build_kernel(self, cluster: Cluster | None, ops: list[Node], flags: dict[str, Any]) -> None:
+        editor = self._editor
+        if cluster:
+            flags = flags | {"node_name": f"{cluster.name}_{self._built_from[cluster.name]}"}
+        call = make_kernel(editor, ops, kernel_name(ops, "split"), **flags)
+        kernel = editor[call.inputs[0]]
+        self._kernel_names.add(kernel.name)
+        explanation = sentences.kernel_built(
+            kernel=kernel.name, ops=len(ops), inputs=len(call.inputs) - 1, outputs=len(editor.results(kernel.id))
+        )
+        editor.record(NAME, [call.name, *(op.name for op in ops)], "built", explanation)
+
+
+def _is_whole(cluster: Cluster, ops: list[Node]) -> bool:
+    """Whether `ops` are exactly those of the cluster."""
+    return len(cluster.ops) == len(ops) and {op.id for op in cluster.ops} == {op.id for op in ops}

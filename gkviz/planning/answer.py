@@ -9,81 +9,107 @@ from typing import Any
 from gkviz.frontends.composite import flat
 from gkviz.ir import TensorType
 from gkviz.planning.mindspore import ops as model_ops
-from gkviz.planning.plan import Plan
+from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph
 from gkviz.planning.protocol import output_name
 
-_REWRITTEN = ("buffer_stitch", "recompute_ops")
+_PER_AREA_KEYS = ("buffer_stitch", "recompute_ops")  # an area's graph does not inherit these from the kernel
 
 
 def write_answer(kernel: Any, graph: OpGraph, plan: Plan) -> dict[str, Any]:
     """The answer for `kernel`, the parsed JSON that `graph` was read from."""
-    aliases: dict[str, Any] = {}  # an InplaceAssign's result is its third operand
-    entries = {}
-    for entry in kernel["op_desc"]:
-        resolved = entries[output_name(entry)] = _resolved(entry, aliases)
-        if _is_store(entry):
-            aliases[output_name(entry)] = flat(resolved["input_desc"])[2]
-    position = {name: index for index, name in enumerate(entries)}
-    padded = {
-        op.node.name: list(op.shape) for cluster in graph.clusters for op in model_ops.load(graph.module, cluster)[0]
-    }
-    areas = [(area, [name for name in area.ops + area.recomputed if name in entries]) for area in plan.areas]
-    areas = [(area, sorted(names, key=position.__getitem__)) for area, names in areas if names]
-    read_by: dict[str, set[int]] = defaultdict(set)
-    for index, (area, names) in enumerate(areas):
-        for tensor in (tensor for name in names for tensor in _operands(entries[name]) if not _is_store(entries[name])):
-            if tensor["tensor_name"] not in area.recomputed:
-                read_by[tensor["tensor_name"]].add(index)
-    stored = {
-        _operands(entry)[1]["tensor_name"]
-        for entry in entries.values()
-        if _is_store(entry) and len(_operands(entry)) > 1
-    }
-    outputs = [tensor["tensor_name"] for tensor in flat(kernel["output_desc"])]
-    wanted = {*outputs, *stored, *(aliases[name].get("tensor_name") for name in outputs if name in aliases)}
-    types = {node.name: node.type for node in graph.module.nodes.values() if isinstance(node.type, TensorType)}
+    writer = _Writer(kernel, graph, plan)
+    graphs = [writer.graph_desc(index) for index in range(len(writer.areas))]
+    return {"multi_graph": len(graphs) > 1, "graph_desc": graphs, "graph_mode": [area.mode for area in writer.areas]}
 
-    def brief(tensor: Any) -> dict[str, Any]:
-        name = tensor["tensor_name"]
-        shape = padded.get(name) or tensor.get("shape") or list(types[name].shape)
-        return {"data_type": tensor.get("data_type") or types[name].dtype, "shape": shape, "tensor_name": name}
 
-    graphs = []
-    for index, (area, names) in enumerate(areas):
-        leaving = [name for name in names if name in area.ops and (name in wanted or read_by[name] != {index})]
-        carriers = [
-            flat(entries[name]["output_desc"])[0]
-            for name in leaving
-            if name not in stored and not _is_store(entries[name])
-        ]
-        ops = [_store(entries[name], carriers) if _is_store(entries[name]) else entries[name] for name in names]
-        inputs = {
-            tensor["tensor_name"]: tensor
-            for op in ops
-            for tensor in _operands(op)
-            if tensor["tensor_name"] not in names
+class _Writer:
+    """In the JSON, an op is an `op_desc` entry, and goes by the name of its output tensor, as it does in the plan."""
+
+    def __init__(self, kernel: Any, graph: OpGraph, plan: Plan) -> None:
+        self._kernel = kernel
+        self._entries, aliases = _resolved_entries(kernel)
+        self._position = {name: index for index, name in enumerate(self._entries)}
+        self.areas = [area for area in plan.areas if self._names_in(area)]
+
+        self._stored: set[str] = set()  # the values that an InplaceAssign writes
+        for entry in self._entries.values():
+            if _is_store(entry) and len(_operands(entry)) > 1:
+                self._stored.add(_operands(entry)[1]["tensor_name"])
+        outputs = [tensor["tensor_name"] for tensor in flat(kernel["output_desc"])]
+        aliased_outputs = [aliases[name].get("tensor_name") for name in outputs if name in aliases]
+        self._results = {*outputs, *aliased_outputs, *self._stored}
+
+        self._read_by: dict[str, set[int]] = defaultdict(set)  # the areas that read each tensor, and have no copy
+        for index, area in enumerate(self.areas):
+            for name in self._names_in(area):
+                if _is_store(self._entries[name]):
+                    continue
+                for tensor in _operands(self._entries[name]):
+                    if tensor["tensor_name"] not in area.recomputed:
+                        self._read_by[tensor["tensor_name"]].add(index)
+
+        self._types = {
+            node.name: node.type for node in graph.module.nodes.values() if isinstance(node.type, TensorType)
         }
-        described = {key: value for key, value in kernel.items() if key not in _REWRITTEN} | {
-            "op": f"{kernel.get('op', '')}_{index}",
-            "op_desc": ops,
-            "input_desc": [[brief(tensor)] for tensor in inputs.values()],
-            "output_desc": [brief(flat(op["output_desc"])[0]) for op in ops if output_name(op) in leaving],
-        }
-        marks = {"stitch_op": list(area.stitch), "stitch_atomic_op": list(area.atomic_stitch)}
-        if any(marks.values()):
-            described["buffer_stitch"] = {key: value for key, value in marks.items() if value}
+        self._padded_shapes: dict[str, list[int]] = {}  # as MindSpore's model pads their ranks
+        for cluster in graph.clusters:
+            ops, _ = model_ops.load(graph.module, cluster)
+            self._padded_shapes.update((op.node.name, list(op.shape)) for op in ops)
+
+    def graph_desc(self, index: int) -> dict[str, Any]:
+        """One area, as a composite kernel of its own."""
+        area = self.areas[index]
+        entries = {name: self._entries[name] for name in self._names_in(area)}
+        outputs = [name for name in entries if name in area.ops and self._leaves(name, index)]
+        real_outputs = [name for name in outputs if name not in self._stored and not _is_store(entries[name])]
+        last_output = _output(entries[real_outputs[-1]]) if real_outputs else None
+        ops = {name: _store(entry, last_output) if _is_store(entry) else entry for name, entry in entries.items()}
+        inputs = {}
+        for op in ops.values():
+            for tensor in _operands(op):
+                if tensor["tensor_name"] not in ops:
+                    inputs[tensor["tensor_name"]] = tensor
+
+        described = {key: value for key, value in self._kernel.items() if key not in _PER_AREA_KEYS}
+        described["op"] = f"{self._kernel.get('op', '')}_{index}"
+        described["op_desc"] = list(ops.values())
+        described["input_desc"] = [[self._tensor_desc(tensor)] for tensor in inputs.values()]
+        described["output_desc"] = [self._tensor_desc(_output(ops[name])) for name in outputs]
+        stitches = {"stitch_op": area.stitch, "stitch_atomic_op": area.atomic_stitch}
+        if area.stitch or area.atomic_stitch:
+            described["buffer_stitch"] = {key: list(names) for key, names in stitches.items() if names}
         if area.recomputed:
             described["recompute_ops"] = list(area.recomputed)
-        graphs.append(described)
-    return {"multi_graph": len(graphs) > 1, "graph_desc": graphs, "graph_mode": [area.mode for area, _ in areas]}
+        return described
+
+    def _names_in(self, area: Area) -> list[str]:
+        """An area's ops and copies in the JSON's order, without those that the reader added."""
+        return sorted((name for name in area.computed if name in self._entries), key=self._position.__getitem__)
+
+    def _leaves(self, name: str, index: int) -> bool:
+        """Whether an op's result is an output of its area. So is one that nothing reads."""
+        return name in self._results or self._read_by[name] != {index}
+
+    def _tensor_desc(self, tensor: Any) -> dict[str, Any]:
+        name = tensor["tensor_name"]
+        shape = self._padded_shapes.get(name) or tensor.get("shape") or list(self._types[name].shape)
+        return {"data_type": tensor.get("data_type") or self._types[name].dtype, "shape": shape, "tensor_name": name}
 
 
-def _resolved(entry: Any, aliases: dict[str, Any]) -> Any:
-    operands = flat(entry["input_desc"])
-    if not any(tensor.get("tensor_name") in aliases for tensor in operands):
-        return entry
-    return entry | {"input_desc": [[aliases.get(tensor.get("tensor_name"), tensor)] for tensor in operands]}
+def _resolved_entries(kernel: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The entries by name, and the aliases. An InplaceAssign's result is its third operand, so readers take that."""
+    entries: dict[str, Any] = {}
+    aliases: dict[str, Any] = {}
+    for entry in kernel["op_desc"]:
+        operands = flat(entry["input_desc"])
+        if any(tensor.get("tensor_name") in aliases for tensor in operands):
+            operands = [aliases.get(tensor.get("tensor_name"), tensor) for tensor in operands]
+            entry = entry | {"input_desc": [[tensor] for tensor in operands]}
+        entries[output_name(entry)] = entry
+        if _is_store(entry):
+            aliases[output_name(entry)] = operands[2]
+    return entries, aliases
 
 
 def _is_store(entry: Any) -> bool:
@@ -91,20 +117,21 @@ def _is_store(entry: Any) -> bool:
 
 
 def _operands(entry: Any) -> list[Any]:
+    """The tensors that an entry reads, constants aside."""
     return [tensor for tensor in flat(entry["input_desc"]) if "value" not in tensor]
 
 
-def _store(entry: Any, carriers: list[Any]) -> Any:
-    """An InplaceAssign stays alive by yielding the area's last real output, or failing that, a fake one."""
+def _output(entry: Any) -> Any:
+    return flat(entry["output_desc"])[0]
+
+
+def _store(entry: Any, last_output: Any) -> Any:
+    """An InplaceAssign stays alive by yielding the area's last real output, or if that is None, a fake one."""
     entry = copy.deepcopy(entry)
-    target, value, old = flat(entry["input_desc"])
-    carried = {key: (carriers[-1] if carriers else value)[key] for key in ("data_type", "shape")}
-    third = (
-        {key: item for key, item in old.items() if key != "value"}
-        | (carriers[-1] if carriers else value)
-        | {"name": "input_2"}
-    )
-    entry["input_desc"] = [[target], [value], [third]]
-    entry["attr"] = {"name": "fake_output", "value": not carriers}
-    flat(entry["output_desc"])[0].update(carried)
+    target, value, old_result = flat(entry["input_desc"])
+    yielded = value if last_output is None else last_output
+    result = {key: item for key, item in old_result.items() if key != "value"} | yielded | {"name": "input_2"}
+    entry["input_desc"] = [[target], [value], [result]]
+    entry["attr"] = {"name": "fake_output", "value": last_output is None}
+    _output(entry).update(data_type=yielded["data_type"], shape=yielded["shape"])
     return entry

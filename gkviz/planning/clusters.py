@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gkviz.ir import Module, Node, TensorType
-from gkviz.ir.dag import Contraction
+from gkviz.ir.contraction import Contraction
 from gkviz.ops import OPS
 
 
 def fusible_clusters(module: Module) -> list[list[Node]]:
+    """Each cluster's ops, in running order."""
     return [ops for body in module.bodies for ops in _clusters(module, module.order(body.id))]
 
 
@@ -22,18 +23,19 @@ def _is_fusible(module: Module, node: Node) -> bool:
 def _clusters(module: Module, sequence: Sequence[Node]) -> list[list[Node]]:
     fusible = {node.id for node in sequence if _is_fusible(module, node)}
     groups = Contraction({node.id: module.needs(node) for node in sequence})
-    edges = [(x, node.id) for node in sequence if node.id in fusible for x in node.inputs if x in fusible]
-    while edges:
-        # An edge with a detour through fusible ops can be merged once the detour has been.
+    consumers = (node for node in sequence if node.id in fusible)
+    edges = [(producer, node.id) for node in consumers for producer in node.inputs if producer in fusible]
+    # An edge with a detour through fusible ops can be merged once the detour has been, so go on while any is.
+    while True:
         blocked = []
         for producer, consumer in edges:
-            if groups.group(producer) == groups.group(consumer):
-                continue
             if groups.has_detour(producer, consumer):
                 blocked.append((producer, consumer))
             else:
                 groups.merge(producer, consumer)
-        edges = blocked if len(blocked) < len(edges) else []
+        if len(blocked) == len(edges):
+            break
+        edges = blocked
     members = defaultdict(list)
     for node in sequence:
         if node.id in fusible:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from gkviz.ir.dag import reachable
 from gkviz.ir.types import nbytes
 from gkviz.ir.words import count, size
 from gkviz.kernels.kernel import Kernel, is_literal, kernel_of
+from gkviz.kernels.nest import MAX_TENSORS
 from gkviz.kernels.schedule import Schedule, schedule
 from gkviz.ops import OPS
 from gkviz.ops.meaning import specialise
@@ -23,7 +24,11 @@ from gkviz.program.effects import has_effect
 from gkviz.program.random_inputs import nominal
 
 # A nominal device, between a CPU and a GPU, so that a plan does not depend on where it is made.
-SECONDS_PER_LAUNCH, BYTES_PER_SECOND, WORK_PER_SECOND = 3e-6, 500e9, 4e12
+SECONDS_PER_LAUNCH = 3e-6
+BYTES_PER_SECOND = 500e9
+WORK_PER_SECOND = 4e12
+
+ROUNDING = 1e-9  # a saving that is a smaller share of the time than this is no saving
 
 
 class Cost(NamedTuple):
@@ -37,7 +42,8 @@ class Cost(NamedTuple):
     @classmethod
     def of(cls, planned: Schedule) -> Cost:
         launches = planned.launches
-        return cls(len(launches), planned.nbytes, planned.work, launches[-1].reason if len(launches) > 1 else "")
+        reason = launches[-1].reason if len(launches) > 1 else ""
+        return cls(len(launches), planned.nbytes, planned.work, reason)
 
     def repeated(self, runs: int) -> Cost:
         return self._replace(launches=self.launches * runs, nbytes=self.nbytes * runs, work=self.work * runs)
@@ -48,26 +54,38 @@ class Cost(NamedTuple):
         return self.launches * SECONDS_PER_LAUNCH + self.nbytes / BYTES_PER_SECOND + self.work / WORK_PER_SECOND
 
 
-def total(costs: Collection[Cost]) -> Cost:
-    launches, moved, work, _, problems, _ = zip(Cost(), *costs, strict=True)
-    return Cost(sum(launches), sum(moved), sum(work), "", sum(problems))
+def total(costs: Iterable[Cost]) -> Cost:
+    launches = moved = work = problems = 0
+    for cost in costs:
+        launches += cost.launches
+        moved += cost.nbytes
+        work += cost.work
+        problems += cost.problems
+    return Cost(launches, moved, work, problems=problems)
+
+
+def fits_a_kernel(op: Node) -> bool:
+    """Whether a generated kernel can hold an op. One with more operands than a launch can take is a library call."""
+    return op.op in OPS and OPS[op.op].fusible and len(set(op.inputs)) <= MAX_TENSORS
 
 
 class Costs:
+    """Prices sets of ops, by their ids, for a planner that has no plan yet."""
+
     def __init__(self, graph: OpGraph) -> None:
         module = graph.module
         self._position = {op.id: index for index, op in enumerate(graph.ops.values())}
         # A planner takes a reader out when it gives it a copy of the op.
         self.readers = {op: {reader.id for reader in module.readers[op]} for op in self._position}
-        self._nodes: dict[int, Node] = {}
-        self._memo: dict[object, object] = {}
+        self._nodes: dict[int, Node] = {}  # with every size known
+        self._scheduler_memo: dict[object, object] = {}
         self._alone: dict[object, Cost] = {}
         self.fusible: list[int] = []  # the ops that a generated kernel can hold, in running order
         for op in graph.ops.values():
             for operand in module.operands(op):
                 if operand.id not in self._nodes:
                     self._nodes[operand.id] = operand._replace(type=nominal(operand.type))
-            if op.op in OPS and OPS[op.op].fusible:
+            if fits_a_kernel(op):
                 with contextlib.suppress(InputError):
                     self._nodes[op.id] = specialise(op, [self._nodes[used].type for used in op.inputs])
                     self.fusible.append(op.id)
@@ -75,17 +93,23 @@ class Costs:
     def alone(self, op: int) -> Cost:
         """Of one op. Most graphs have few kinds of op, and each kind is priced once."""
         node = self._nodes[op]
-        operands = ((node.inputs.index(x.id), x.type, is_literal(x)) for x in map(self._nodes.__getitem__, node.inputs))
-        kind = (node.op, node.type, repr(node.attrs), bool(self.readers[op]), *operands)
-        if kind not in self._alone or self._alone[kind].reason:  # which names its op
-            self._alone[kind] = self.of([op])
-        return self._alone[kind]
+        operands = [self._nodes[used] for used in node.inputs]
+        # An operand's first position tells x * x from x * y.
+        operand_kinds = [(node.inputs.index(operand.id), operand.type, is_literal(operand)) for operand in operands]
+        kind = (node.op, node.type, repr(node.attrs), bool(self.readers[op]), *operand_kinds)
+        cost = self._alone.get(kind)
+        if cost is None or cost.reason:  # a reason names its op, and so cannot be shared
+            cost = self._alone[kind] = self.of([op])
+        return cost
 
     def of(self, ops: Collection[int], copies: Collection[int] = ()) -> Cost:
+        """Of one area. It stores those of `ops` that something outside it reads, and none of `copies`."""
         inside = {*ops, *copies}
-        ordered = tuple([self._nodes[op] for op in sorted(inside, key=self._position.__getitem__)])
-        results = tuple([op.id for op in ordered if op.id not in copies and not self.readers[op.id] <= inside])
-        return Cost.of(schedule(Kernel("", ordered, (), results, self._nodes, self._memo)))
+        ordered = sorted(inside, key=self._position.__getitem__)
+        nodes = [self._nodes[op] for op in ordered]
+        results = [op for op in ordered if op not in copies and not self.readers[op] <= inside]
+        kernel = Kernel("", tuple(nodes), (), tuple(results), self._nodes, self._scheduler_memo)
+        return Cost.of(schedule(kernel))
 
 
 class Pricer:
@@ -109,44 +133,59 @@ class Pricer:
 
     def change(self, old: Plan, new: Plan) -> tuple[Cost, Cost]:
         """Before and after, over the areas that differ and those that feed them, which may have less to store."""
-        before, after = set(old.areas), set(new.areas)
-        module, copies = self.graph.module, [name for area in before ^ after for name in area.recomputed]
+        removed = set(old.areas).difference(new.areas)
+        added = set(new.areas).difference(old.areas)
+        copies = [name for area in removed | added for name in area.recomputed]
+        feeders = self._feeders(old, new, copies) - removed
+        before = total(self.area(old, area) for area in removed | feeders)
+        after = total(self.area(new, area) for area in added | feeders)
+        return before, after
 
-        def feeders(op: int) -> Sequence[int]:
+    def _feeders(self, old: Plan, new: Plan, copies: Iterable[str]) -> set[Area]:
+        """The old areas of some copied ops, of what those read, and so on back through ops that are copied too."""
+        module = self.graph.module
+
+        def operands_if_copied(op: int) -> Sequence[int]:
             is_copied = any(len(plan.holders.get(module[op].name, ())) > 1 for plan in (old, new))
             return module[op].inputs if is_copied else ()
 
-        near = {module[op].name for op in reachable((self.graph.ops[name].id for name in copies), feeders)}
-        touched = {old.area_of(name) for name in near if name in old.home} & after
-        return (
-            total([self.area(old, area) for area in before - after | touched]),
-            total([self.area(new, area) for area in after - before | touched]),
-        )
+        upstream = reachable((self.graph.ops[name].id for name in copies), operands_if_copied)
+        names = (module[op].name for op in upstream)
+        return {old.area_of(name) for name in names if name in old.home}
 
     def area(self, plan: Plan, area: Area) -> Cost:
+        """Of one run of an area. The rest of the plan decides which results it must store."""
         key = (area, outputs(self.graph, plan, area))
         if key not in self._known:
             self._known[key] = self._price(*key)
         return self._known[key]
 
-    def _price(self, area: Area, wanted: tuple[str, ...]) -> Cost:
-        module, known = self.graph.module, self.graph.ops
-        # As the splitter will leave them: in the order of their making, and so with the copies last.
-        ops = sorted((known[name] for name in area.ops), key=lambda op: op.id)
-        ops += (known[name] for name in self.graph.in_order(area.recomputed))
-        ops = [
-            op._replace(attrs={**op.attrs, "stitch": "atomic"}) if op.name in area.atomic_stitch else op for op in ops
-        ]
-        results = [self.graph.ops[name].id for name in wanted]
-        inside = {op.id: op for op in ops}
-        roots = [*results, *(op.id for op in ops if has_effect(op))]
-        roots += inside.keys() & module.awaited if area.mode == "basic" else ()  # only a kernel drops an unread one
-        live = reachable(roots, lambda key: inside.keys() & inside[key].inputs)
-        ops = [op for op in ops if op.id in live]
+    def _price(self, area: Area, stored: tuple[str, ...]) -> Cost:
+        module = self.graph.module
+        results = tuple(self.graph.ops[name].id for name in stored)
+        ops = self._live_ops(area, results)
         if area.mode == "composite":
-            return Scheduled.of(kernel_of("", module, ops, tuple(results))).cost
-        cost = total([Scheduled.of(kernel_of("", module, [op], op.id)).cost for op in ops])
-        return cost._replace(reason="the area is basic, so each op runs on its own" * (cost.launches > 1))
+            return Scheduled.of(kernel_of("", module, ops, results)).cost
+        cost = total(Scheduled.of(kernel_of("", module, [op], op.id)).cost for op in ops)
+        if cost.launches > 1:
+            return cost._replace(reason="the area is basic, so each op runs on its own")
+        return cost
+
+    def _live_ops(self, area: Area, results: Sequence[int]) -> list[Node]:
+        """An area's ops as the splitter will leave them: in the order of their making, and so with the copies last."""
+        graph = self.graph
+        own = sorted((graph.ops[name] for name in area.ops), key=lambda op: op.id)
+        copies = [graph.ops[name] for name in graph.in_order(area.recomputed)]
+        ops = {op.id: op for op in own + copies}
+        for name in area.atomic_stitch:
+            op = graph.ops[name]
+            ops[op.id] = op._replace(attrs={**op.attrs, "stitch": "atomic"})
+
+        roots = [*results, *(op.id for op in ops.values() if has_effect(op))]
+        if area.mode == "basic":  # only a kernel drops an op that is waited for but never read
+            roots += (op for op in ops if op in graph.module.awaited)
+        live = reachable(roots, lambda op: ops.keys() & ops[op].inputs)
+        return [op for op in ops.values() if op.id in live]
 
 
 class Scheduled(NamedTuple):
@@ -162,28 +201,41 @@ class Scheduled(NamedTuple):
         try:
             exact = kernel.specialised([nominal(x.type) for x in kernel.inputs])
         except InputError as error:
-            moved = sum(nbytes(x.type) for x in (*kernel.inputs, *map(kernel.nodes.__getitem__, kernel.outputs)))
-            return cls(None, None, str(error), Cost(1, moved, problems=1))
+            results = [kernel.nodes[output] for output in kernel.outputs]
+            moved = sum(nbytes(tensor.type) for tensor in (*kernel.inputs, *results))
+            return cls(kernel=None, schedule=None, problem=str(error), cost=Cost(1, moved, problems=1))
         planned = schedule(exact)
-        return cls(exact, planned, "", Cost.of(planned))
+        return cls(exact, planned, problem="", cost=Cost.of(planned))
 
 
 def pays(before: Cost, after: Cost) -> bool:
-    return after.seconds < before.seconds * (1 - 1e-9)
+    """Whether the predicted time falls."""
+    return after.seconds < before.seconds * (1 - ROUNDING)
 
 
 def change_in_words(before: Cost, after: Cost) -> str:
-    launches, moved = before.launches - after.launches, before.nbytes - after.nbytes
-    fewer = f"{count(abs(launches), 'launch', 'launches')} {'fewer' if launches > 0 else 'more'}"
-    less = f"{size(abs(moved))} {'less' if moved > 0 else 'more'} to move"
-    return f"{fewer if launches else 'as many launches'}, and {less if moved else 'as much to move'}"
+    """Such as "1 launch fewer, and 263 kB less to move"."""
+    saved_launches = before.launches - after.launches
+    launches = "as many launches"
+    if saved_launches:
+        launches = f"{count(abs(saved_launches), 'launch', 'launches')} {'fewer' if saved_launches > 0 else 'more'}"
+    saved_bytes = before.nbytes - after.nbytes
+    traffic = "as much"
+    if saved_bytes:
+        traffic = f"{size(abs(saved_bytes))} {'less' if saved_bytes > 0 else 'more'}"
+    return f"{launches}, and {traffic} to move"
 
 
 def prediction(before: Cost, after: Cost) -> tuple[Check, ...]:
-    rows = (
-        ("time falls", pays(before, after), f"{before.seconds * 1e6:,.1f} → {after.seconds * 1e6:,.1f} µs"),
-        ("no more launches", after.launches <= before.launches, f"{before.launches} → {after.launches}"),
-        ("no more bytes", after.nbytes <= before.nbytes, f"{size(before.nbytes)} → {size(after.nbytes)}"),
-        ("no more work", after.work <= before.work, f"{before.work:,} → {after.work:,} operations"),
+    """The checks that a decision shows for a change of cost."""
+    times = f"{before.seconds * 1e6:,.1f} → {after.seconds * 1e6:,.1f} µs"
+    return (
+        Check("predicted", "time falls", pays(before, after), times),
+        Check(
+            "predicted", "no more launches", after.launches <= before.launches, f"{before.launches} → {after.launches}"
+        ),
+        Check(
+            "predicted", "no more bytes", after.nbytes <= before.nbytes, f"{size(before.nbytes)} → {size(after.nbytes)}"
+        ),
+        Check("predicted", "no more work", after.work <= before.work, f"{before.work:,} → {after.work:,} operations"),
     )
-    return tuple(Check("predicted", *row) for row in rows)

@@ -1,32 +1,16 @@
-"""Plans as JSON."""
+"""Reading the plans that `Plan.save` writes."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
+from typing import Any
 
-from gkviz.frontends.files import as_path, read_text, writing
+from gkviz.frontends.files import as_path, read_text
 from gkviz.ir import InputError, PlanError
-from gkviz.planning.plan import Area, OpSummary, Plan
+from gkviz.planning.plan import FILE_FORMAT, FILE_VERSION, Area, OpSummary, Plan, plan_text
 
-FORMAT, VERSION = "gkviz plan", 1
-
-
-def plan_text(plan: Plan) -> str:
-    """A line for each area and each op, so that two files can be compared by eye."""
-
-    def lines(items: list[object]) -> str:
-        return "[" + ",".join(f"\n  {json.dumps(item, ensure_ascii=False)}" for item in items) + "\n ]"
-
-    areas = lines([{key: value for key, value in dataclasses.asdict(area).items() if value} for area in plan.areas])
-    ops = "null" if plan.made_for is None else lines([{"name": k} | op._asdict() for k, op in plan.made_for.items()])
-    return f'{{\n "format": "{FORMAT}",\n "version": {VERSION},\n "areas": {areas},\n "made_for": {ops}\n}}\n'
-
-
-def save_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
-    with writing(as_path(path, "save")) as file:
-        file.write(plan_text(plan).encode(errors="backslashreplace"))
+__all__ = ["load_plan", "plan_text", "read_plan"]
 
 
 def load_plan(path: str | os.PathLike[str]) -> Plan:
@@ -35,20 +19,15 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 
 
 def read_plan(text: str, name: str) -> Plan:
+    """The plan in a file's text. `name` is the file's, for errors."""
     try:
         saved = json.loads(text)
-        if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        if not isinstance(saved, dict) or saved.get("format") != FILE_FORMAT:
             raise InputError(f"{name}: this is not a plan that gkviz saved")
-        if saved["version"] != VERSION:
-            raise InputError(f"{name}: its format has version {saved['version']!r}, and this gkviz reads {VERSION}")
-        made_for = (
-            None
-            if saved.get("made_for") is None
-            else {
-                op["name"]: OpSummary(op["op"], tuple(op["operands"]), op["settings"], op["type"])
-                for op in saved["made_for"]
-            }
-        )
+        version = saved["version"]
+        if version != FILE_VERSION:
+            raise InputError(f"{name}: its format has version {version!r}, and this gkviz reads {FILE_VERSION}")
+        made_for = _summaries(saved.get("made_for"))
         return Plan(tuple(Area(**area) for area in saved["areas"]), made_for)
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
@@ -56,3 +35,9 @@ def read_plan(text: str, name: str) -> Plan:
         raise InputError(f"{name}: the plan is damaged: {error} is missing") from None
     except (TypeError, ValueError, RecursionError, PlanError) as error:
         raise InputError(f"{name}: the plan is damaged: {error}") from None
+
+
+def _summaries(ops: Any) -> dict[str, OpSummary] | None:
+    if ops is None:
+        return None
+    return {op["name"]: OpSummary(op["op"], tuple(op["operands"]), op["settings"], op["type"]) for op in ops}

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from gkviz.ir import Decision, Kind, Module, Node
-from gkviz.ir.words import count, listing
+from gkviz.ir.words import count
 from gkviz.kernels.kernel import is_literal
 from gkviz.ops import OPS
 from gkviz.ops.host import HOST
@@ -21,7 +21,19 @@ def is_compute(node: Node) -> bool:
     return node.kind is Kind.APPLY and node.op not in HOST
 
 
+def is_reduction(node: Node) -> bool:
+    return node.op in OPS and OPS[node.op].pattern == "reduce"
+
+
+def reductions_read_inside(ops: Sequence[Node]) -> tuple[str, ...]:
+    """The names of the reductions among `ops` that another of them reads. In one kernel, those stay on the chip."""
+    read = {used for op in ops for used in op.inputs}
+    return tuple(op.name for op in ops if op.id in read and is_reduction(op))
+
+
 class Cluster(NamedTuple):
+    """Ops that were one kernel when the splitter began."""
+
     name: str
     ops: tuple[Node, ...]  # in running order
 
@@ -41,24 +53,15 @@ class OpGraph:
 
     @cached_property
     def summaries(self) -> Mapping[str, OpSummary]:
-        def operand(node: Node) -> str:
-            return node.name or (repr(node.value.item()) if is_literal(node) else f"a constant {node.type}")
-
-        return {
-            name: OpSummary(
-                op.op,
-                tuple(map(operand, self.module.operands(op))),
-                ", ".join(f"{key}={value}" for key, value in sorted(op.attrs.items()) if value and key != "stitch"),
-                str(op.type),
-            )
-            for name, op in self.ops.items()
-        }
+        """What a saved plan keeps of each op, to tell whether it is used on the same program."""
+        return {name: _summary(self.module, op) for name, op in self.ops.items()}
 
     @cached_property
     def _positions(self) -> Mapping[str, int]:
         return {name: position for position, name in enumerate(self.ops)}
 
     def in_order(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The names of some ops, in running order."""
         return tuple(sorted(names, key=self._positions.__getitem__))
 
     @cached_property
@@ -75,20 +78,24 @@ class OpGraph:
         return list(enumerate(self.clusters))[::-1]
 
 
+def _summary(module: Module, op: Node) -> OpSummary:
+    operands = []
+    for operand in module.operands(op):
+        if operand.name:
+            operands.append(operand.name)
+        elif is_literal(operand):
+            operands.append(repr(operand.value.item()))
+        else:
+            operands.append(f"a constant {operand.type}")
+    settings = [f"{key}={value}" for key, value in sorted(op.attrs.items()) if value and key != "stitch"]
+    return OpSummary(op.op, tuple(operands), ", ".join(settings), str(op.type))
+
+
 class Proposal(NamedTuple):
+    """A plan, and the decisions that led to it."""
+
     plan: Plan
     decisions: tuple[Decision, ...] = ()
-
-
-class Override(NamedTuple):
-    """A recorded decision that is to go the other way: a refusal is forced, and anything else is vetoed."""
-
-    outcome: str
-    subjects: tuple[str, ...]
-
-    def vetoed(self, planner: str) -> Decision:
-        what = {"merged": "merging", "recomputed": "recomputing", "detached": "detaching"}[self.outcome]
-        return Decision(planner, self.subjects, "vetoed", f"A veto stopped {what} {listing(self.subjects)}.")
 
 
 @runtime_checkable

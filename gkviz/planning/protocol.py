@@ -9,8 +9,9 @@ from typing import Any
 
 from gkviz.frontends.composite import flat
 from gkviz.frontends.composite_writer import write_composite
-from gkviz.ir import Decision, Node, PlanError
+from gkviz.ir import Decision, Explanation, Node, PlanError
 from gkviz.ir.errors import described
+from gkviz.planning import sentences
 from gkviz.planning.area_graph import CyclicPlan, check_cover, running_order
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import Cluster, OpGraph, Proposal, alone
@@ -33,48 +34,57 @@ class ProtocolPlanner:
         return getattr(self.function, "__name__", "protocol").strip("<>")
 
     def propose(self, graph: OpGraph) -> Proposal:
-        answers: dict[int, list[Area] | str] = {}
+        areas: dict[int, list[Area]] = {}  # by the index of each cluster
+        failures: dict[int, Explanation] = {}
+
+        def leave_whole(index: int, reason: Explanation) -> None:
+            failures[index] = reason
+            areas[index] = [Area(tuple(op.name for op in graph.clusters[index].ops))]
+
         for index, cluster in graph.clusters_last_first():
-            answers[index] = self._ask(graph, cluster)
+            answer = self._ask(graph, cluster)
+            if isinstance(answer, Explanation):
+                leave_whole(index, answer)
+            else:
+                areas[index] = answer
+
+        # Each answer is sound on its own, but together they may form a cycle.
         while True:
-            owned = [
-                (index, area) for index in sorted(answers) for area in _or_whole(answers[index], graph.clusters[index])
-            ]
-            plan = Plan((*(area for _, area in owned), *map(alone, graph.loose_ops)))
+            owners = [index for index in sorted(areas) for _ in areas[index]]  # the cluster of each area
+            clustered = [area for index in sorted(areas) for area in areas[index]]
+            plan = Plan((*clustered, *map(alone, graph.loose_ops)))
             try:
                 running_order(graph, plan)
-                break
             except CyclicPlan as cycle:
-                guilty = {
-                    owned[i][0] for i in cycle.areas if i < len(owned) and not isinstance(answers[owned[i][0]], str)
-                }
-                if not guilty:
+                at_fault = {owners[area] for area in cycle.areas if area < len(owners)} - failures.keys()
+                if not at_fault:
                     raise
-                answers |= dict.fromkeys(guilty, f"its answer is refused, because {cycle}")
+                for index in at_fault:
+                    leave_whole(index, sentences.answer_refused(error=str(cycle)))
+            else:
+                break
 
         decisions = []
-        for index, answer in answers.items():
-            cluster = graph.clusters[index]
-            if isinstance(answer, str):
-                sentence = f"{cluster.name} stays whole: {self.name} was asked to split it, and {answer}."
-                decisions.append(Decision(self.name, (cluster.ops[0].name,), "refused", sentence, is_failure=True))
-            decisions += describe(self.name, _or_whole(answer, cluster))
+        for index, cluster in graph.clusters_last_first():
+            if index in failures:
+                explanation = sentences.split_failed(planner=self.name, cluster=cluster.name, reason=failures[index])
+                decisions.append(Decision(self.name, (cluster.ops[0].name,), "refused", explanation, is_failure=True))
+            decisions += describe(self.name, areas[index])
         return Proposal(plan, tuple(decisions))
 
-    def _ask(self, graph: OpGraph, cluster: Cluster) -> list[Area] | str:
+    def _ask(self, graph: OpGraph, cluster: Cluster) -> list[Area] | Explanation:
         """The cluster's areas, or why there are none."""
         flags = {key: bool(getattr(self, flag)) for flag, key in FLAG_NAMES.items()}
         try:
-            answer = self.function(
-                json.dumps(write_composite(graph.module, cluster.name, cluster.ops)), json.dumps(flags)
-            )
+            kernel = write_composite(graph.module, cluster.name, cluster.ops)
+            answer = self.function(json.dumps(kernel), json.dumps(flags))
         except Exception as error:  # the function is the user's
-            return f"it raised {described(error)}"
+            return sentences.function_raised(error=described(error))
         try:
             areas = read_answer(answer, lambda entry: _by_address(entry, cluster.ops))
             check_cover(graph, areas, [op.name for op in cluster.ops])
         except PlanError as error:
-            return f"its answer is refused, because {error}"
+            return sentences.answer_refused(error=str(error))
         return areas
 
 
@@ -89,17 +99,16 @@ class SavedAnswer:
     def __call__(self, kernel_json: str, flags_json: str) -> str:
         addresses = {output_name(entry): entry["ptr_address"] for entry in json.loads(kernel_json)["op_desc"]}
         answer = json.loads(self._text)
-        for entry in (entry for graph in answer["graph_desc"] for entry in graph["op_desc"]):
-            entry["ptr_address"] = addresses[output_name(entry)]
+        for graph in answer["graph_desc"]:
+            for entry in graph["op_desc"]:
+                entry["ptr_address"] = addresses[output_name(entry)]
         return json.dumps(answer)
 
 
-def _or_whole(answer: list[Area] | str, cluster: Cluster) -> list[Area]:
-    return [Area(tuple(op.name for op in cluster.ops))] if isinstance(answer, str) else answer
-
-
 def _by_address(entry: Any, ops: Sequence[Node]) -> str:
-    if (position := int(entry["ptr_address"], 16)) not in range(len(ops)):
+    """The name of an entry's op. The address that gkviz gives an op is its position in the cluster."""
+    position = int(entry["ptr_address"], 16)
+    if position not in range(len(ops)):
         raise ValueError(f"no op has the ptr_address {entry['ptr_address']}")
     return ops[position].name
 
@@ -125,13 +134,19 @@ def read_answer(text: Any, identify: Callable[[Any], str] = output_name) -> list
 
 
 def _area(graph: Any, mode: Any, identify: Callable[[Any], str]) -> Area:
+    """The area that one `graph_desc` describes. Its marks name output tensors."""
     ops = [(output_name(entry), identify(entry)) for entry in graph["op_desc"]]
-    marks = graph.get("buffer_stitch") or {}
-    copied, common, atomic = (
-        set(flat(names))
-        for names in (graph.get("recompute_ops"), marks.get("stitch_op"), marks.get("stitch_atomic_op"))
+
+    def marked(tensors: Any) -> tuple[str, ...]:
+        names = set(flat(tensors))
+        return tuple(op for tensor, op in ops if tensor in names)
+
+    stitches = graph.get("buffer_stitch") or {}
+    copied = set(flat(graph.get("recompute_ops")))
+    return Area(
+        tuple(op for tensor, op in ops if tensor not in copied),
+        mode,
+        stitch=marked(stitches.get("stitch_op")),
+        atomic_stitch=marked(stitches.get("stitch_atomic_op")),
+        recomputed=marked(graph.get("recompute_ops")),
     )
-    stitched, atomics, copies = (
-        tuple(op for tensor, op in ops if tensor in names) for names in (common, atomic, copied)
-    )
-    return Area(tuple(op for tensor, op in ops if tensor not in copied), mode, stitched, atomics, copies)

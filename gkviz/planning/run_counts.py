@@ -70,8 +70,8 @@ def run_counts(module: Module) -> RunCounts:
             Interpreter(module, bind, on_call=count_call)([_Data() for _ in module.params(module.entry)])
     except (_NotKnown, InputError):
         return RunCounts(None, per_turn=_has_loop(module))
-    ops = (node.name for node in module.steps.values() if is_compute(node))
-    return RunCounts(None if all(counts[name] == 1 for name in ops) else counts)
+    each_runs_once = all(counts[node.name] == 1 for node in module.steps.values() if is_compute(node))
+    return RunCounts(None if each_runs_once else counts)
 
 
 def _data(type_: Type) -> Any:
@@ -80,8 +80,8 @@ def _data(type_: Type) -> Any:
 
 def _has_loop(module: Module) -> bool:
     """A loop is a function that names itself, directly or through others."""
-    named = {
-        function.id: {used for node in module.members[function.id] for used in node.inputs if module[used].is_function}
-        for function in module.functions
-    }
+    named: dict[int, set[int]] = {function.id: set() for function in module.functions}
+    for function, functions_named in named.items():
+        for node in module.members[function]:
+            functions_named.update(used for used in node.inputs if module[used].is_function)
     return any(function in reachable(named[function], named.__getitem__) for function in named)

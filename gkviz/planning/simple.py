@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gkviz.ir import Decision, Regroup
+from gkviz.ir import Decision
 from gkviz.ir.errors import described
-from gkviz.ir.words import count, listing
+from gkviz.planning import sentences
 from gkviz.planning.area_graph import running_order
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph, Planner, Proposal, alone
+from gkviz.planning.regroup import changes_that_build
 from gkviz.planning.repair import without_cycles
 
 
@@ -22,10 +23,7 @@ class Unfused:
 
     def propose(self, graph: OpGraph) -> Proposal:
         ops = graph.ops.values()
-        decisions = (
-            Decision(self.name, (op.name,), "kept apart", f"{op.label} stays alone: this planner never merges.")
-            for op in ops
-        )
+        decisions = (Decision(self.name, (op.name,), "kept apart", sentences.never_merged(op=op.label)) for op in ops)
         return Proposal(Plan(tuple(map(alone, ops))), tuple(decisions))
 
 
@@ -67,12 +65,13 @@ class Guarded:
         try:
             return _checked(self.planner.propose(graph), graph)
         except Exception as error:  # the planner is the user's
-            sentence = f"Every cluster stays whole: {self.name} failed with {described(error)}."
+            explanation = sentences.planner_failed(planner=self.name, error=described(error))
         plan, decisions = AsClustered().propose(graph)
-        return Proposal(plan, (Decision(self.name, (), "refused", sentence, is_failure=True), *decisions))
+        return Proposal(plan, (Decision(self.name, (), "refused", explanation, is_failure=True), *decisions))
 
 
 def _checked(answer: object, graph: OpGraph) -> Proposal:
+    """A user's answer as a Proposal. Raises if it is not one, or if its plan is not valid for the graph."""
     if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[0], Plan)):
         raise TypeError(f"propose must return a Proposal of a Plan and its decisions, not {answer!r:.60}")
     plan, decisions = answer[0], tuple(answer[1])
@@ -88,7 +87,5 @@ def describe(planner: str, areas: Iterable[Area]) -> Iterator[Decision]:
     """Decisions that build areas which came with no reasons."""
     for area in areas:
         if len(area.ops) > 1 or area.recomputed:
-            changes = (Regroup("merge", area.ops), Regroup("copy", area.ops[:1] + area.recomputed))
-            copies = f", with a copy of {listing(area.recomputed)}" if area.recomputed else ""
-            sentence = f"One area holds {count(len(area.ops), 'op')}: {listing(area.ops)}{copies}."
-            yield Decision(planner, area.ops, "merged", sentence, changes=changes)
+            explanation = sentences.area_given(ops=area.ops, copies=area.recomputed)
+            yield Decision(planner, area.ops, "merged", explanation, changes=changes_that_build(area))

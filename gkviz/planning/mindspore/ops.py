@@ -55,15 +55,15 @@ class Op:
 
     node: Node
     shape: Shape
-    operator: str = ""
+    operator: str = ""  # the model's name for it
     pattern: Pattern = Pattern.UNKNOWN
     axis: tuple[int, ...] = ()
     operands: list[Op] = field(default_factory=list)
     uses: list[Op] = field(default_factory=list)  # one for each operand slot
-    position: int = 0
+    position: int = 0  # among the cluster's ops
     is_output: bool = False
     is_copy: bool = False
-    area: Any = None
+    area: Any = None  # its Group
 
     @property
     def size(self) -> int:
@@ -77,7 +77,9 @@ class Op:
     def nbytes(self) -> int:
         """The model reads an element's width off its dtype's name, so a bool takes no bytes."""
         bits = re.search(r"\d+$", self.dtype)
-        return self.size * (int(bits[0]) // 8 if bits else 0)
+        if bits is None:
+            return 0
+        return self.size * (int(bits.group()) // 8)
 
     @property
     def is_basic(self) -> bool:
@@ -97,47 +99,62 @@ class Op:
 
 
 def load(module: Module, cluster: Cluster) -> tuple[list[Op], list[Node]]:
-    """The model's ops, and the nodes that are no ops to it: InplaceAssigns, and reshapes that the reader added."""
+    """The model's ops, and the nodes that it does not see: InplaceAssigns, and reshapes that the reader added."""
     from_json = any(map(composite.is_from_json, cluster.ops))
-    ops: dict[int, Op] = {}
-    tensors: dict[int, Op] = {}
-    unseen = []
+    ops: list[Op] = []
+    tensors: dict[int, Op] = {}  # by the id of the node that makes each
+    hidden = []
     for node in cluster.ops:
-        operands = [
-            tensors.get(operand.id) or tensors.setdefault(operand.id, Op(operand, _shape(operand)))
-            for operand in module.operands(node)
-            if operand.kind is not Kind.CONSTANT
-        ]
-        added = node.written is None and node.op == "Reshape" and bool(operands)
-        if from_json and (added or (node.written and node.written.op == "InplaceAssign")):
-            unseen.append(node)
-            if node.written is None:
-                tensors[node.id] = operands[0]
-            elif node.inputs[1] in tensors:
-                tensors[node.inputs[1]].is_output = True
-            continue
-        operator = node.written.op if node.written and from_json else _STAND_INS.get(node.op, node.op)
-        op = Op(
-            node, _shape(node), operator, _PATTERNS.get(operator, Pattern.UNKNOWN), operands=operands, position=len(ops)
-        )
-        if op.pattern is Pattern.REDUCE:
-            attrs = node.written.attrs if node.written and from_json and "axis" in node.written.attrs else node.attrs
-            with contextlib.suppress(*MALFORMED):  # reported if the op is ever run
-                op.axis = integers(attrs.get("axis"))
-        if Pattern.ELEMWISE <= op.pattern <= Pattern.REDUCE:
-            op.shape = (1,) * (max((len(operand.shape) for operand in operands), default=0) - len(op.shape)) + op.shape
-        for operand in operands:
-            operand.uses.append(op)
-        ops[node.id] = tensors[node.id] = op
+        operands = []
+        for operand in module.operands(node):
+            if operand.kind is not Kind.CONSTANT:
+                if operand.id not in tensors:
+                    tensors[operand.id] = Op(operand, _shape(operand))
+                operands.append(tensors[operand.id])
+
+        if from_json and node.written is None and node.op == "Reshape" and operands:
+            hidden.append(node)
+            tensors[node.id] = operands[0]
+        elif from_json and node.written and node.written.op == "InplaceAssign":
+            hidden.append(node)
+            stored = node.inputs[1]
+            if stored in tensors:
+                tensors[stored].is_output = True
+        else:
+            op = tensors[node.id] = _op(node, operands, position=len(ops), from_json=from_json)
+            ops.append(op)
+            for operand_op in operands:
+                operand_op.uses.append(op)
 
     inside = {node.id for node in cluster.ops}
-    for op in ops.values():
-        op.is_output |= not op.uses or any(reader.id not in inside for reader in module.readers[op.node.id])
-    return list(ops.values()), unseen
+    for op in ops:
+        if not op.uses or any(reader.id not in inside for reader in module.readers[op.node.id]):
+            op.is_output = True
+    return ops, hidden
+
+
+def _op(node: Node, operands: list[Op], *, position: int, from_json: bool) -> Op:
+    """An op of a composite JSON keeps the name and the axes that the file gave it."""
+    written = node.written if from_json else None
+    operator = written.op if written else _STAND_INS.get(node.op, node.op)
+    pattern = _PATTERNS.get(operator, Pattern.UNKNOWN)
+    op = Op(node, _shape(node), operator, pattern, operands=operands, position=position)
+    if pattern is Pattern.REDUCE:
+        attrs = written.attrs if written and "axis" in written.attrs else node.attrs
+        with contextlib.suppress(*MALFORMED):  # reported if the op is ever run
+            op.axis = integers(attrs.get("axis"))
+    if pattern in (Pattern.ELEMWISE, Pattern.BROADCAST, Pattern.REDUCE):
+        operand_rank = max((len(operand.shape) for operand in operands), default=0)
+        padding = max(operand_rank - len(op.shape), 0)
+        op.shape = (1,) * padding + op.shape
+    return op
 
 
 def _shape(node: Node) -> Shape:
-    return (node.type.shape if isinstance(node.type, TensorType) else ()) or (1,)
+    """To the model, a scalar or anything else that has no shape is of shape [1]."""
+    if isinstance(node.type, TensorType) and node.type.shape:
+        return node.type.shape
+    return (1,)
 
 
 def faults(ops: list[Op]) -> Iterator[tuple[Op, str]]:

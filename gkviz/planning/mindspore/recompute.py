@@ -3,123 +3,171 @@
 from __future__ import annotations
 
 import dataclasses
+import heapq
 from collections.abc import Iterator
 
 from gkviz.ir import Check, Regroup
-from gkviz.ir.words import count, listing, size
-from gkviz.planning.mindspore.areas import Group, link
-from gkviz.planning.mindspore.model import Model
+from gkviz.ir.words import count, size
+from gkviz.planning.mindspore import sentences
+from gkviz.planning.mindspore.areas import ON_TRIAL, Group
+from gkviz.planning.mindspore.model import Model, neighbourhood
 from gkviz.planning.mindspore.ops import Op, Pattern
 from gkviz.planning.mindspore.rules import Rule
 
 MAX_CHAIN = 21
-_TRIAL_RULES = (1, 2, 3, 4, 5, 6, 7, 11, 12, 13)
+_TRIAL_RULES = (1, 2, 3, 4, 5, 6, 7, 11, 12, 13)  # all but those for slices, scatters and gathers
 
 
 def recompute(model: Model) -> None:
-    while sum(_try_area(model, area) for area in list(model.areas.values()) if area.consumers):
+    """Take turns between copying and the rules, until nothing more is copied."""
+    while _copy_from_each_area(model):
         model.fuse()
 
 
-def _try_area(model: Model, home: Group) -> bool:
-    return any(_trial(model, home, chain, user) for chain in list(_chains(home)) for user in _users(home, chain[-1]))
+def _copy_from_each_area(model: Model) -> bool:
+    """Go through the areas in order, and copy at most one chain out of each. Returns whether any was copied."""
+    queued = {place for place in model.unchecked_for_recompute if place in model.areas}
+    queue = sorted(queued)
+    model.unchecked_for_recompute = set()
+    copied = False
+    while queue:
+        home = model.areas[heapq.heappop(queue)]
+        for chain, user in _options(home):
+            # Even a trial that fails must be made again next time, as it changes the order of the neighbours.
+            model.unchecked_for_recompute.add(home.place)
+            if _try_copy(model, home, chain, user):
+                copied = True
+                for place in model.mark_changed(_affected_by_copy(home, chain[-1], user)):
+                    if place > home.place and place not in queued:
+                        queued.add(place)
+                        heapq.heappush(queue, place)
+                break
+    return copied
 
 
-def _chains(home: Group) -> Iterator[list[Op]]:
-    """Runs of light one-operand ops, from outside the area to a result that is shared and no smaller."""
-    if all(x.area is home for op in home.ops for x in op.operands):
+def _affected_by_copy(home: Group, tail: Op, user: Group) -> list[Group]:
+    """The areas that a rule might newly fit, now that `user` no longer reads `tail` from `home`.
+
+    `home` may have thousands of other consumers. For them it matters only if they are now its last, or the last use
+    of `tail`, or if `user` lay on a path to them.
+    """
+    affected = [home, *neighbourhood(user)]
+    if len(home.consumers) == 1:
+        affected += home.consumers
+    if len(tail.uses) == 1:
+        affected.append(tail.uses[0].area)
+    affected += (area for area in home.paths.downstream(user) if area in home.consumers)
+    return affected
+
+
+def _options(home: Group) -> Iterator[tuple[list[Op], Group]]:
+    """Each chain that might be copied out of an area, with each area that might take it."""
+    if not home.consumers:
+        return
+    if all(operand.area is home for op in home.ops for operand in op.operands):
         return
     for tail in sorted(home.ops, key=lambda op: op.position):
-        if len(tail.uses) < 2 or not (tail.is_output or any(use.area is not home for use in tail.uses)):
+        is_shared = len(tail.uses) > 1 and (tail.is_output or any(use.area is not home for use in tail.uses))
+        chain = _chain_to(tail, home) if is_shared else None
+        if chain:
+            for user in _users(home, tail):
+                yield chain, user
+
+
+def _chain_to(tail: Op, home: Group) -> list[Op] | None:
+    """The run of one-operand ops, each at most a broadcast, from outside the area to `tail`.
+
+    None if there is no such run, or it is too long, or its input is larger than its result.
+    """
+    chain = [tail]
+    while len(chain) <= MAX_CHAIN:
+        first = chain[0]
+        if first.operator == "Assign":
+            return None
+        if not first.operands:
+            return chain
+        if first.pattern > Pattern.BROADCAST or len(first.operands) > 1:
+            return None
+        (operand,) = first.operands
+        if operand.area is not home:
+            return chain if operand.nbytes <= tail.nbytes else None
+        chain.insert(0, operand)
+    return None
+
+
+def _users(home: Group, tail: Op) -> Iterator[Group]:
+    """The other areas that read `tail` and nothing else of its area, reshapes aside."""
+    seen = {home}
+    for use in tail.uses:
+        area = use.area
+        if area in seen:
             continue
-        chain = [tail]
-        while len(chain) <= MAX_CHAIN and (first := chain[0]).operator != "Assign":
-            if first.operands and (first.pattern > Pattern.BROADCAST or len(first.operands) > 1):
-                break
-            if not first.operands or first.operands[0].area is not home:
-                if sum(x.nbytes for x in first.operands) <= tail.nbytes:
-                    yield chain
-                break
-            chain.insert(0, first.operands[0])
+        seen.add(area)
+        read_from_home = {operand for op in area.ops for operand in op.operands if operand.area is home}
+        if area.pattern is not Pattern.RESHAPE and len(read_from_home) == 1:
+            yield area
 
 
-def _users(home: Group, tail: Op) -> list[Group]:
-    return [
-        area
-        for area in dict.fromkeys(use.area for use in tail.uses)
-        if area is not home
-        and area.pattern is not Pattern.RESHAPE
-        and len({x for op in area.ops for x in op.operands if x.area is home}) == 1
-    ]
-
-
-def _trial(model: Model, home: Group, chain: list[Op], user: Group) -> bool:
-    """Put the chain between its input and the user, as an area of its own, and see whether a rule takes it."""
+def _try_copy(model: Model, home: Group, chain: list[Op], user: Group) -> bool:
+    """Put the chain between its input and the user, as an area of its own, and copy it if a rule takes it."""
     dominant = max(chain, key=lambda op: op.pattern)
-    trial = Group(-1, sorted(chain, key=lambda op: op is not dominant), dominant.pattern, home.paths)
-    relation = home.consumers.pop(user)
-    del user.producers[home]
-    link(trial, user, relation)
+    others = [op for op in chain if op is not dominant]
+    trial = Group(ON_TRIAL, [dominant, *others], dominant.pattern, home.paths)
+    relation = home.unlink(user)
+    trial.link(user, relation)
     feeder = chain[0].operands[0].area if chain[0].operands else None
     if feeder:
-        link(feeder, trial, feeder.consumers[home])
+        feeder.link(trial, feeder.consumers[home])
 
     def is_this_copy(tail: Op, use: Op) -> bool:
         return tail is chain[-1] and use.area is user
 
     for rule in model.rules:
-        for subject in (trial, user) if rule.number in _TRIAL_RULES else ():
-            proposal, _ = model.propose(rule, subject)
-            if proposal and proposal[0] in (trial, user) and not model.is_vetoed("recomputed", is_this_copy):
-                _record(model, chain, user, rule, list(rule.checks(subject, proposal[0])))
+        if rule.number not in _TRIAL_RULES:
+            continue
+        for subject in (trial, user):
+            neighbours = model.offer(rule, subject).neighbours
+            if neighbours and neighbours[0] in (trial, user) and not model.is_vetoed("recomputed", is_this_copy):
+                _record(model, chain, user, rule, list(rule.checks(subject, neighbours[0])))
                 _copy(model, chain, trial, user)
                 return True
 
-    del user.producers[trial]
+    trial.unlink(user)
     if feeder:
-        del feeder.consumers[trial]
-    link(home, user, relation)
+        feeder.unlink(trial)
+    home.link(user, relation)
     return False
 
 
-def _record(model: Model, chain: list[Op], user: Group, rule: Rule, checks: list[Check]) -> None:
-    tail, read = chain[-1], sum(x.nbytes for x in chain[0].operands)
-    facts = [
-        Check(
-            "recompute",
-            f"the chain has at most {MAX_CHAIN} light, one-operand ops",
-            True,
-            f"it has {count(len(chain), 'op')}",
-        ),
-        Check(
-            "recompute",
-            "its input is no larger than its result",
-            True,
-            f"they take {size(read)} and {size(tail.nbytes)}",
-        ),
+def _record(model: Model, chain: list[Op], user: Group, rule: Rule, rule_checks: list[Check]) -> None:
+    tail = chain[-1]
+    input_bytes = sum(operand.nbytes for operand in chain[0].operands)
+    length = f"it has {count(len(chain), 'op')}"
+    sizes = f"they take {size(input_bytes)} and {size(tail.nbytes)}"
+    checks = [
+        Check("recompute", f"the chain has at most {MAX_CHAIN} light, one-operand ops", True, length),
+        Check("recompute", "its input is no larger than its result", True, sizes),
+        *rule_checks,
     ]
-    names = listing(op.node.label for op in chain)
-    sentence = f"Copied {names} into {user}: by {rule}, it can compute that instead of loading {size(tail.nbytes)}."
+    labels = tuple(op.node.label for op in chain)
+    explanation = sentences.chain_recomputed(ops=labels, consumer=str(user), rule=str(rule), nbytes=tail.nbytes)
     change = Regroup("copy", tuple(op.node.name for op in (user.resident, *chain)))
-    model.record(
-        [tail, next(use for use in tail.uses if use.area is user)], "recomputed", sentence, facts + checks, change
-    )
+    reader = next(use for use in tail.uses if use.area is user)
+    model.record([tail, reader], "recomputed", explanation, checks, change)
 
 
 def _copy(model: Model, chain: list[Op], trial: Group, user: Group) -> None:
     copies: dict[Op, Op] = {}
     for op in chain:
-        operands = [copies.get(x, x) for x in op.operands]
+        operands = [copies.get(operand, operand) for operand in op.operands]
         copies[op] = dataclasses.replace(op, operands=operands, uses=[], is_output=False, is_copy=True)
         for operand in operands:
             operand.uses.append(copies[op])
     tail = chain[-1]
     for op in user.ops:
         if op.operands.count(tail) > 1:
-            model.record_difference(
-                op, f"it stops with an error, because {op.node.label} reads the recomputed value twice"
-            )
-        while tail in op.operands:
+            model.record_difference(op, sentences.stops_on_double_read(op=op.node.label))
+        while tail in op.operands:  # as in MindSpore, the copy becomes the last operand
             op.operands.remove(tail)
             op.operands.append(copies[tail])
             tail.uses.remove(op)
