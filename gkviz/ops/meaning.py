@@ -5,12 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from gkviz.ir import InputError, Node, TensorType, TupleType, Type
+from gkviz.ir import UNKNOWN, InputError, Node, TensorType, TupleType, Type
 from gkviz.ir.types import ITEMSIZE, Array, tensors_in
+from gkviz.ops.promotion import undeclared_type
 from gkviz.ops.table import OPS, Backend, Unsupported, require
 
 # What a type rule or a normaliser may raise when a file gives it settings of the wrong form.
 MALFORMED = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
+
+
+class CannotRun(InputError):
+    """An op that cannot run, and why."""
+
+    def __init__(self, op: str, cause: str) -> None:
+        super().__init__(op, cause)
+        self.op = op
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"cannot run {self.op}: {self.cause}"
 
 
 def specialise(node: Node, types: Sequence[Type]) -> Node:
@@ -26,8 +39,8 @@ def specialise(node: Node, types: Sequence[Type]) -> Node:
         raise cannot_run(node, f"its operands and attributes do not fit together ({error})") from None
 
 
-def cannot_run(node: Node, cause: object) -> InputError:
-    return InputError(f"cannot run {node.label}: {cause}")
+def cannot_run(node: Node, cause: object) -> CannotRun:
+    return CannotRun(node.label, str(cause))
 
 
 def _specialise(node: Node, types: Sequence[Type]) -> Node:
@@ -46,9 +59,11 @@ def _specialise(node: Node, types: Sequence[Type]) -> Node:
         {name: node.attrs.get(name, default) for name, default in op.settings.items()}, tensors, node.type
     )
     marks = {"stitch": node.attrs["stitch"]} if "stitch" in node.attrs else {}
-    return node._replace(
-        attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=_agree(node.type, op.infer(tensors, attrs))
-    )
+    if node.type == UNKNOWN:
+        type_ = undeclared_type(op, tensors, attrs, node.attrs)
+    else:
+        type_ = _agree(node.type, op.infer(tensors, attrs))
+    return node._replace(attrs={**attrs, **marks} if op.pattern == "reduce" else attrs, type=type_)
 
 
 def _agree(declared: Type, inferred: Type) -> Type:
