@@ -1,38 +1,46 @@
-"""A program, compiled: its history, its plan, and the ways to another plan."""
+"""A compiled program, as users hold it."""
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gkviz.compilation import tables
-from gkviz.compilation.runnable import Runnable
-from gkviz.compilation.what_if import reversed_planner
+from gkviz.compilation import tables, what_if
+from gkviz.compilation.kernel_info import KernelInfo
 from gkviz.frontends.files import read_text
 from gkviz.ir import Decision, Editor, InputError, Module, PlanError
 from gkviz.ir.errors import not_one_of
+from gkviz.ir.types import Array
 from gkviz.ir.words import count, size
-from gkviz.passes import Pass, PassRecord, redundant_outputs, run_passes
+from gkviz.kernels.kernel import kernels_in
+from gkviz.passes import Pass, PassRecord, run_passes
 from gkviz.passes.dumps import DumpSetting, dump_passes
-from gkviz.passes.inliner import NAME as INLINER
 from gkviz.passes.inliner import Inliner
-from gkviz.passes.pipeline import chosen_passes, split_pass, with_each
+from gkviz.passes.pipeline import chosen_passes, ends_split, split_pass, with_each, with_last_splitter
 from gkviz.passes.splitter import Split, Splitter
 from gkviz.planning import Plan, Planner, Proposal, edits
 from gkviz.planning.area_graph import running_order
 from gkviz.planning.costs import Cost, Pricer
 from gkviz.planning.edits import Edited
-from gkviz.planning.protocol import read_answer
+from gkviz.planning.protocol import plan_with_answer
 from gkviz.planning.registry import DEFAULT_PLANNER, PlannerLike, make_planner
 from gkviz.planning.simple import Given
 from gkviz.planning.why_not import WhyNot, why_not
 from gkviz.program import Program
+from gkviz.program.arguments import checked_arguments
 from gkviz.program.extract import extract
+from gkviz.runtime import nvrtc
+from gkviz.runtime.background import Pending, start
+from gkviz.runtime.device import Device
+from gkviz.runtime.devices import get_device
+from gkviz.runtime.executable import Executable
+from gkviz.runtime.session import Session
+from gkviz.runtime.support import Support, support
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,13 +64,18 @@ def compile(
     if not isinstance(program, Program):
         raise InputError(f"compile takes a Program, as load, trace and sample give, not a {type(program).__name__}")
     pipeline = with_each(chosen_passes(passes, skip), Splitter(make_planner(planner, **flags)))
-    compilation = Compilation(program, with_each(pipeline, inliner) if inliner else pipeline, verify=verify)
+    if inliner:
+        pipeline = with_each(pipeline, inliner)
+    compilation = Compilation(program, pipeline, verify=verify)
     dump_passes(compilation.history, dump)
     return compilation
 
 
-class Compilation(Runnable):
-    """Immutable: whatever changes the plan returns a new one."""
+class Compilation:
+    """A program after a pipeline of passes. It is immutable: whatever changes the plan returns a new one.
+
+    It holds the results, and is the user's way to them. The work is done by the passes, the planners and the runtime.
+    """
 
     def __init__(
         self,
@@ -74,12 +87,23 @@ class Compilation(Runnable):
         known: tuple[Split, Pricer] | None = None,
     ) -> None:
         """The passes after those `done` run at once; but if the split is `known`, only when they are first needed."""
-        super().__init__(program)
-        self.pipeline, self._verify, self._done = pipeline, verify, done
+        self.program = program
+        self.pipeline = pipeline
+        self._verify = verify
+        self._done = done
+        self._executables: dict[Device, Executable] = {}
         if known is None:
-            split = next(r.result for r in (*self.history[::-1], *self._ending) if isinstance(r.result, Split))
+            split = self._last_split()
             known = split, Pricer(split.graph)
         self.split, self.pricer = known
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_executables": {}}  # machine code and device memory belong to one process
+
+    def _last_split(self) -> Split:
+        """That of the pipeline's last splitter, or if it has none, that of the ending."""
+        records = (*reversed(self.history), *self._ending)
+        return next(record.result for record in records if isinstance(record.result, Split))
 
     @cached_property
     def history(self) -> tuple[PassRecord, ...]:
@@ -88,10 +112,10 @@ class Compilation(Runnable):
     @cached_property
     def _ending(self) -> tuple[PassRecord, ...]:
         """Kernels run only as a splitter leaves them. If other passes came last, one that splits nothing follows."""
-        changed = [r for r in self.history if r.changed or isinstance(r.result, Split)]
-        last = next((r for r in reversed(changed) if r.definition.run is not redundant_outputs.eliminate), None)
+        if ends_split(self.history):
+            return ()
         module = self.history[-1].after if self.history else self.program.module
-        return () if last and isinstance(last.result, Split) else run_passes(module, [split_pass()])
+        return run_passes(module, [split_pass()])
 
     @property
     def module(self) -> Module:
@@ -109,7 +133,8 @@ class Compilation(Runnable):
     @property
     def label(self) -> str:
         """Whose plan it is. After a veto or a forced merge, it is no longer the planner's own."""
-        return "overruled " * bool(getattr(self.planner, "overrides", None)) + self.planner.name
+        name = self.planner.name
+        return f"overruled {name}" if what_if.is_overruled(self.planner) else name
 
     @cached_property
     def cost(self) -> Cost:
@@ -127,47 +152,31 @@ class Compilation(Runnable):
             raise InputError(f"with_plan takes a Plan, not a {type(plan).__name__}")
         plan.require_made_for(self.split.graph.summaries)
         running_order(self.split.graph, plan)
-        return self._with(Given(plan), Given(plan).propose(self.split.graph))
+        planner = Given(plan)
+        return self._with(planner, planner.propose(self.split.graph))
 
     def _with(self, planner: Planner, proposal: Proposal | None = None) -> Compilation:
-        pipeline, graph = list(self.pipeline), self.split.graph
-        at = max((i for i, one in enumerate(pipeline) if isinstance(one.run, Splitter)), default=len(pipeline))
-        pipeline[at:] = with_each(pipeline[at:] or [split_pass()], Splitter(planner, proposal))
-        done = self._done if len(self._done) == at else self.history[:at]
-        split = proposal and Split(planner, graph, Plan(proposal.plan.areas, graph.summaries), proposal.decisions)
-        known = (split, self.pricer) if split else None
+        """Under another planner. If its `proposal` is known, no pass runs until one is needed."""
+        pipeline, position = with_last_splitter(self.pipeline, Splitter(planner, proposal))
+        # `_done` spares this compilation's own passes, which may not have run yet.
+        done = self._done if len(self._done) == position else self.history[:position]
+        known = None
+        if proposal is not None:
+            graph = self.split.graph
+            split = Split(planner, graph, Plan(proposal.plan.areas, graph.summaries), proposal.decisions)
+            known = split, self.pricer
         return Compilation(self.program, pipeline, verify=self._verify, done=done, known=known)
 
     def with_inlining(self, sites: Mapping[str, bool | None]) -> Compilation:
         """Force (True), forbid (False) or leave to the rules (None) some call sites, and replay all the rest."""
-        decided = {d.subjects[0] for record in self.history for d in record.decisions if d.decider == INLINER}
-        for unknown in sites.keys() - decided:
-            raise not_one_of("call site", unknown, sorted(decided))
-        pipeline = []
-        for one in self.pipeline:
-            if isinstance(one.run, Inliner):
-                chosen = {site: bool(on) for site, on in {**one.run.overrides, **sites}.items() if on is not None}
-                one = replace(one, run=replace(one.run, overrides=chosen))
-            elif isinstance(one.run, Splitter) and isinstance(one.run.planner, Given | Edited):
-                raise PlanError("an edited plan names ops that inlining may change; choose a planner first")
-            elif isinstance(one.run, Splitter) and getattr(one.run.planner, "overrides", None):
-                raise PlanError("a veto or a forced merge names ops that inlining may change; choose a planner first")
-            pipeline.append(one)
+        pipeline = what_if.with_call_sites(self.pipeline, self.history, sites)
         return Compilation(self.program, pipeline, verify=self._verify)
 
     def plan_from_answer(self, answer: str | os.PathLike[str]) -> Plan:
         """This plan, with the areas of a cost model's saved answer (its text, or a path) in place of their ops'."""
-        if not (isinstance(answer, str) and answer.lstrip().startswith("{")):
-            answer = read_text(Path(answer))
-        try:
-            areas = read_answer(answer)
-        except PlanError as error:
-            raise PlanError(f"this is not a cost model's answer: {error}") from None
-        covered = {name for area in areas for name in area.ops}
-        rest = (replace(area, ops=tuple(op for op in area.ops if op not in covered)) for area in self.plan.areas)
-        plan = Plan((*areas, *(area for area in rest if area.ops)))
-        running_order(self.split.graph, plan)
-        return plan
+        is_json = isinstance(answer, str) and answer.lstrip().startswith("{")
+        text = str(answer) if is_json else read_text(Path(answer))
+        return plan_with_answer(self.split.graph, self.plan, text)
 
     # Edits. Each names ops, and so their areas.
 
@@ -190,18 +199,25 @@ class Compilation(Runnable):
         return self._edit(edits.recompute, (op, consumer))
 
     def set_stitch(self, op: str, kind: str | None = "common") -> Compilation:
+        """Mark a reduction as "common" or "atomic", or with None, take its mark off."""
         return self._edit(edits.set_stitch, (op,), kind)
 
     def set_mode(self, op: str, mode: str) -> Compilation:
+        """Make the area of `op` one kernel ("composite"), or run its ops one by one ("basic")."""
         return self._edit(edits.set_mode, (op,), mode)
 
     def set_launch(self, op: str, block: int = 0, unroll: int = 0) -> Compilation:
+        """Set the threads of a block, and the unrolling, for the area of `op`. 0 is the default."""
         return self._edit(edits.set_launch, (op,), block, unroll)
 
     def _edit(self, action: Callable[..., Any], ops: tuple[str, ...], *settings: Any) -> Compilation:
-        edit, planner = edits.Edit(action, ops, settings), self.planner
-        before = planner if isinstance(planner, Edited) else Edited(planner, (), self._proposal)
-        return self._with(replace(before, edits=(*before.edits, edit)), edits.edited(self.pricer, self._proposal, edit))
+        edit = edits.Edit(action, ops, settings)
+        proposal = edits.edited(self.pricer, self._proposal, edit)
+        if isinstance(self.planner, Edited):
+            planner = replace(self.planner, edits=(*self.planner.edits, edit))
+        else:
+            planner = Edited(self.planner, (edit,), self._proposal)
+        return self._with(planner, proposal)
 
     @property
     def _proposal(self) -> Proposal:
@@ -225,37 +241,27 @@ class Compilation(Runnable):
 
     def veto(self, decision: int) -> Compilation:
         """Plan again, without the merge, the copy or the edit in this row of `decisions`."""
-        return self.reversing(self._among_planners(decision), "veto")
+        return self.reversing(what_if.position_in_split(self.history, self.split, decision), "veto")
 
     def force(self, decision: int) -> Compilation:
         """Plan again, and make the merge that was refused in this row of `decisions`."""
-        return self.reversing(self._among_planners(decision), "force")
+        return self.reversing(what_if.position_in_split(self.history, self.split, decision), "force")
 
     def reversing(self, position: int, action: str) -> Compilation:
         """`veto` or `force`, by a position in `split.decisions`."""
-        result = self._with(reversed_planner(self.split, position, action))
-        if (decision := self.split.decisions[position]).decider != edits.NAME and decision in result.split.decisions:
-            raise PlanError(
-                f"this decision is no choice of the planner's, but the plan can be edited: {decision.sentence}"
-            )
+        result = self._with(what_if.reversed_planner(self.split, position, action))
+        decision = self.split.decisions[position]
+        if decision.decider != edits.NAME and decision in result.split.decisions:
+            raise PlanError(f"the planner had no choice here, but the plan can be edited: {decision.sentence}")
         return result
-
-    def _among_planners(self, row: int) -> int:
-        every = [decision for record in self.history for decision in record.decisions]
-        if not isinstance(row, Integral) or not 0 <= row < len(every):
-            raise InputError(f"a decision is a row number of `decisions`, from 0 to {len(every) - 1}, not {row!r:.40}")
-        if every[row] not in self.split.decisions:
-            hint = "`with_inlining` changes those" if every[row].decider == INLINER else "`skip` leaves a pass out"
-            raise PlanError(f"decision {row} is the {every[row].decider}'s, and not the planner's; {hint}")
-        return self.split.decisions.index(every[row])
 
     def extract(self, ops: str | Iterable[str]) -> Program:
         """A kernel that `kernels` names, or some ops, as a program of its own."""
-        graph, names = self.split.graph, list(ops) if isinstance(ops, Iterable) and not isinstance(ops, str) else [ops]
+        graph = self.split.graph
         if isinstance(ops, str) and ops not in graph.ops:
             return extract(self.module, self.kernel(ops).ops, ops)
-        for name in names:
-            self.plan.area_of(name)
+        names = list(ops) if isinstance(ops, Iterable) and not isinstance(ops, str) else [ops]
+        self.plan.require_ops(names)
         return extract(graph.module, [graph.ops[name] for name in graph.in_order(set(names))], "selection")
 
     # Tables
@@ -275,6 +281,124 @@ class Compilation(Runnable):
         """The area graph: a row for each area of the plan, in running order, indexed by its place in the plan."""
         return tables.areas(self.split)
 
+    # Kernels
+
+    @property
+    def kernels(self) -> pd.DataFrame:
+        """A row for each thing that is launched, library calls included."""
+        return tables.frame((info.row() for info in self.launched), tables.KERNEL_COLUMNS)
+
+    @property
+    def support(self) -> pd.DataFrame:
+        """A row for each node of the program that runs, and each device: what the device can do with it."""
+        return tables.frame(support(self.module), Support._fields)
+
+    @cached_property
+    def launched(self) -> list[KernelInfo]:
+        """The kernels and library calls, without those that need no launch, such as reshapes."""
+        infos = (KernelInfo(self.module, node, kernel) for node, kernel, _ in kernels_in(self.module))
+        return [info for info in infos if info.launches]
+
+    def kernel(self, name: str) -> KernelInfo:
+        infos = {info.name: info for info in self.launched}
+        if not isinstance(name, str) or name not in infos:
+            raise not_one_of("kernel", name, infos)
+        return infos[name]
+
+    def cuda_source(self, kernel: str) -> str:
+        """The CUDA text of a kernel that `kernels` names, a launch after another. A library call has none."""
+        info = self.kernel(kernel)
+        if info.problem:
+            raise InputError(info.problem)
+        return "\n".join(source.text for source in info.cuda.values())
+
+    def cupy_script(self, kernel: str) -> str:
+        """The text of a script that runs and times a kernel with CuPy alone."""
+        return self.kernel(kernel).script()
+
+    def resources(self, architecture: str = nvrtc.ARCHITECTURE) -> pd.DataFrame:
+        """A row for each generated launch: its grid, and its registers and shared memory as NVRTC reports them."""
+        return tables.resources(self.launched, architecture)
+
+    # Running
+
+    def executable(self, device: Device) -> Executable:
+        """The program, ready to run on a device. It is made on first use, and kept."""
+        if device not in self._executables:
+            self._executables[device] = Executable(self.module, self.program.written, device)
+        return self._executables[device]
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> tuple[Array, ...]:
+        """The program's outputs, as a flat tuple. `Assign` writes into the arrays in `inputs`.
+
+        On `cuda`, the work is queued on the CuPy `stream`, and its memory comes from `allocator`.
+        """
+        self.program.require_confirmed()
+        arguments = checked_arguments(self.program, inputs)
+        target = get_device(device, threads)
+        if stream is None and allocator is None:
+            return self.executable(target)(arguments)
+        with target.context(stream, allocator)():
+            return self.executable(target)(arguments)
+
+    def run_async(
+        self,
+        inputs: Mapping[str, Any],
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> Pending:
+        """Start `run` on another thread, and return at once. Leave the arrays alone until it is done."""
+        self.program.require_confirmed()
+        target = get_device(device, threads)
+        given = copy.copy(inputs)  # the caller may reuse the dict
+        context = target.context(stream, allocator)()
+
+        def work() -> tuple[Array, ...]:
+            with context:
+                outputs = self.run(given, device, threads)
+                target.finish()
+            return outputs
+
+        return start(work)
+
+    def session(
+        self,
+        weights: Any = None,
+        device: str = "auto",
+        threads: int | None = None,
+        stream: Any = None,
+        allocator: Any = None,
+    ) -> Session:
+        """Put `weights` (a dict, or a saved file) on the device once, for many runs."""
+        self.program.require_confirmed()
+        return Session(self.program, self.executable(get_device(device, threads)), weights, stream, allocator)
+
+    def time(
+        self,
+        device: str = "auto",
+        threads: int | None = None,
+        cache: str = "cold",
+        grouped: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> pd.DataFrame:
+        """A row for each kernel, timed on its own on random data. One that cannot run says why under `problem`.
+
+        With `grouped`, identical kernels share a row, and those with the most time in all come first.
+        """
+        table = tables.times(self.launched, get_device(device, threads), cache, progress)
+        return tables.grouped(table) if grouped else table
+
+    # Display
+
     def summary(self) -> str:
         ops, cost = count(len(self.split.graph.ops), "op"), self.cost
         if self.pricer.run_counts.of_op is None:
@@ -287,9 +411,13 @@ class Compilation(Runnable):
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from gkviz.draw import draw
 
-        return {"image/svg+xml": draw(self.module).svg(caption=repr(self).strip("<>"))}
+        return {"image/svg+xml": draw(self.module).svg(caption=self._caption())}
 
     def __repr__(self) -> str:
+        return f"<{self._caption()}>"
+
+    def _caption(self) -> str:
+        """The summary, and then the first failure and the last edit, if there are any."""
+        caption = f"Compilation of {self.program.name} under {self.label}: {self.summary()}"
         notes = [decision.sentence for decision in (*self.failures[:1], *self.edits[-1:])]
-        last = f". {' '.join(notes)}" if notes else ""
-        return f"<Compilation of {self.program.name} under {self.label}: {self.summary()}{last}>"
+        return f"{caption}. {' '.join(notes)}" if notes else caption

@@ -33,6 +33,7 @@ class KernelInfo:
 
     @property
     def signature(self) -> Hashable:
+        """What kernels share if they compile to the same code."""
         return self.specialised.signature if self.specialised else self.name
 
     @property
@@ -46,9 +47,12 @@ class KernelInfo:
 
     @cached_property
     def cuda(self) -> dict[Launch, CudaSource]:
-        return {launch: print_cuda(nest) for launch, nest in lower(self.schedule).items()} if self.schedule else {}
+        if self.schedule is None:
+            return {}
+        return {launch: print_cuda(nest) for launch, nest in lower(self.schedule).items()}
 
     def random_operands(self) -> list[Array]:
+        """A value for each input: its own if it is a constant, and otherwise a random one that suits its readers."""
         inputs = self._kernel.inputs
         drawn = random_values(self._module, inputs, 0, self._kernel.ops)
         return [value if x.value is None else x.value for x, value in zip(inputs, drawn, strict=True)]
@@ -59,6 +63,13 @@ class KernelInfo:
         return cupy_script(self.specialised, suitable_ranges(self._module, self._kernel.ops))
 
     def row(self) -> dict[str, object]:
-        cost, ops = self.cost, tuple(op.name for op in self.ops)
-        facts = {"launches": cost.launches, "bytes": cost.nbytes, "work": cost.work, "predicted_us": cost.seconds * 1e6}
-        return {"name": self.name, "ops": ops, "schedule": self.schedules, **facts}
+        """Its row of `Compilation.kernels`."""
+        return {
+            "name": self.name,
+            "ops": tuple(op.name for op in self.ops),
+            "schedule": self.schedules,
+            "launches": self.cost.launches,
+            "bytes": self.cost.nbytes,
+            "work": self.cost.work,
+            "predicted_us": self.cost.seconds * 1e6,
+        }

@@ -13,7 +13,7 @@ from gkviz.passes.splitter import Split
 from gkviz.planning import Area
 from gkviz.planning.area_graph import Boundary, boundary, running_order
 from gkviz.program.memory import out_of_memory
-from gkviz.runtime import timing
+from gkviz.runtime import nvrtc, timing
 from gkviz.runtime.device import Device
 
 if TYPE_CHECKING:
@@ -40,28 +40,48 @@ def frame(rows: Iterable[Any], columns: Sequence[str]) -> pd.DataFrame:
 
 
 def passes(history: Sequence[PassRecord]) -> pd.DataFrame:
-    rows = (
-        (r.full_name, r.definition.stage, r.changed, r.before.step_count, r.after.step_count, len(r.decisions))
-        for r in history
-    )
-    table = frame(rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions"])
-    return table.assign(time_ms=[record.seconds * 1000 for record in history])
+    rows = [
+        (
+            record.full_name,
+            record.definition.stage,
+            record.changed,
+            record.before.step_count,
+            record.after.step_count,
+            len(record.decisions),
+            record.seconds * 1000,
+        )
+        for record in history
+    ]
+    return frame(rows, ["name", "stage", "changed", "nodes_before", "nodes_after", "decisions", "time_ms"])
 
 
 def decisions(history: Sequence[PassRecord]) -> pd.DataFrame:
-    rows = (
-        (record.full_name, d.decider, d.subjects, d.outcome, d.sentence, d.checks, len(d.changes))
+    rows = [
+        (record.full_name, one.decider, one.subjects, one.outcome, one.sentence, one.checks, len(one.changes), one.kind)
         for record in history
-        for d in record.decisions
-    )
-    return frame(rows, ["pass", "decider", "subjects", "outcome", "sentence", "checks", "changes"])
+        for one in record.decisions
+    ]
+    return frame(rows, ["pass", "decider", "subjects", "outcome", "sentence", "checks", "changes", "kind"])
 
 
 def areas(split: Split) -> pd.DataFrame:
     graph, plan = split.graph, split.plan
     order = running_order(graph, plan)
-    rows = ((*astuple(plan.areas[i]), *boundary(graph, plan, plan.areas[i])) for i in order)
-    return frame(rows, [*(field.name for field in fields(Area)), *Boundary._fields]).set_axis(order)
+    in_order = (plan.areas[index] for index in order)
+    rows = [(*astuple(area), *boundary(graph, plan, area)) for area in in_order]
+    columns = [*(field.name for field in fields(Area)), *Boundary._fields]
+    return frame(rows, columns).set_axis(order)
+
+
+def resources(kernels: Sequence[KernelInfo], architecture: str) -> pd.DataFrame:
+    if not nvrtc.is_installed():
+        raise InputError('NVRTC is not installed (pip install "gkviz[nvrtc]"); it needs no GPU')
+    rows = [
+        (info.name, source.name, source.grid, source.block, *nvrtc.resources(source.text, architecture))
+        for info in kernels
+        for source in info.cuda.values()
+    ]
+    return frame(rows, ["name", "launch", "grid", "block", *nvrtc.Resources._fields])
 
 
 def times(
@@ -95,7 +115,7 @@ def times(
 
 
 def grouped(table: pd.DataFrame) -> pd.DataFrame:
-    """A row of `times` for each group of identical kernels, the dearest in all first."""
+    """A row of `times` for each group of identical kernels, those with the most time in all first."""
     firsts = table.drop_duplicates("group")
     counts = firsts["group"].map(table["group"].value_counts())
     totals = firsts.assign(count=counts, total_us=counts * firsts["time_us"]).drop(columns="group")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +21,8 @@ from gkviz.program import Program
 def open_source(source: str | os.PathLike[str], sizes: Mapping[str, int] | None = None) -> Program | Folder:
     """A file, a folder, or else the sample of that name."""
     path = as_path(source, "explore")
-    if not path.is_dir() and (source not in samples.index() or path.exists()):
+    is_sample = source in samples.index() and not path.exists()
+    if not path.is_dir() and not is_sample:
         return load(path, sizes)
     if sizes:
         raise InputError(f"{source}: only an ONNX model takes sizes")
@@ -32,7 +32,8 @@ def open_source(source: str | os.PathLike[str], sizes: Mapping[str, int] | None 
 def usual_options(program: Program) -> dict[str, Any]:
     """Arguments for `compile`: a sample's own, or else the split that a dump holds."""
     options: dict[str, Any] = {"planner": "recorded" if holds_split(program) else DEFAULT_PLANNER}
-    options |= program.options if isinstance(program, samples.Sample) else {}
+    if isinstance(program, samples.Sample):
+        options |= program.options
     if "inliner" in options:
         options["inliner"] = Inliner(**options["inliner"])
     if "answer" in options:
@@ -41,14 +42,25 @@ def usual_options(program: Program) -> dict[str, Any]:
 
 
 def usual_stage(folder: Folder) -> int:
-    """Of kernels, the first. Of the longest run's passes, the last with a split, or else the last that is whole."""
+    """The index of the file to show first.
+
+    In a folder of kernels it is the first. In a folder of passes it is from the longest run: the last file that holds
+    a split, or else the last that can be read.
+    """
     if folder.kind == "kernels":
         return 0
-    last_first = [folder.index(name) for name in reversed(max(folder.runs, key=len))]
-    with_kernels = (i for i in last_first if b"graph_kernel" in (folder.path / folder.names[i]).read_bytes())
-    for candidates, needs_split in ((with_kernels, True), (last_first, False)):
-        for stage in candidates:
-            with contextlib.suppress(InputError):
-                if holds_split(folder[stage]) or not needs_split:
-                    return stage
-    return last_first[0]
+    longest_run = max(folder.runs, key=len)
+    last_first = [folder.index(name) for name in reversed(longest_run)]
+    for stage in last_first:
+        may_hold_split = b"graph_kernel" in (folder.path / folder.names[stage]).read_bytes()  # quicker than parsing
+        program = _readable(folder, stage) if may_hold_split else None
+        if program is not None and holds_split(program):
+            return stage
+    return next((stage for stage in last_first if _readable(folder, stage) is not None), last_first[0])
+
+
+def _readable(folder: Folder, stage: int) -> Program | None:
+    try:
+        return folder[stage]
+    except InputError:
+        return None

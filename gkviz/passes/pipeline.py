@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,9 @@ from gkviz.passes import redundant_outputs, simplify
 from gkviz.passes.cluster import cluster
 from gkviz.passes.expand import expand
 from gkviz.passes.inliner import Inliner
-from gkviz.passes.manager import Pass, full_names
+from gkviz.passes.manager import Pass, PassRecord, full_names
 from gkviz.passes.order_effects import order_effects
-from gkviz.passes.splitter import Splitter
+from gkviz.passes.splitter import Split, Splitter
 from gkviz.planning.simple import AsClustered
 from gkviz.program.type_flow import infer_types
 
@@ -71,3 +71,26 @@ def _as_passes(given: Iterable[Pass | Callable[[Editor], Any]]) -> list[Pass]:
 def with_each(passes: Iterable[Pass], run: Inliner | Splitter) -> list[Pass]:
     """The passes, with `run` in the place of every inliner, or of every splitter."""
     return [replace(one, run=run) if isinstance(one.run, type(run)) else one for one in passes]
+
+
+def with_last_splitter(passes: Sequence[Pass], splitter: Splitter) -> tuple[list[Pass], int]:
+    """The passes with `splitter` in the place of their last, or at the end if they have none; and its position."""
+    changed = list(passes)
+    positions = [index for index, one in enumerate(passes) if isinstance(one.run, Splitter)]
+    if positions:
+        position = positions[-1]
+    else:
+        position = len(changed)
+        changed.append(split_pass())
+    changed[position] = replace(changed[position], run=splitter)
+    return changed, position
+
+
+def ends_split(history: Sequence[PassRecord]) -> bool:
+    """Whether the program is as a splitter left it, but for its redundant outputs."""
+    for record in reversed(history):
+        if isinstance(record.result, Split):
+            return True
+        if record.changed and record.definition.run is not redundant_outputs.eliminate:
+            return False
+    return False

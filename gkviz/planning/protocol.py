@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gkviz.frontends.composite import flat
@@ -103,6 +103,22 @@ class SavedAnswer:
             for entry in graph["op_desc"]:
                 entry["ptr_address"] = addresses[output_name(entry)]
         return json.dumps(answer)
+
+
+def plan_with_answer(graph: OpGraph, plan: Plan, text: str) -> Plan:
+    """A plan, with the areas of a saved answer in the place of whatever held their ops."""
+    try:
+        areas = read_answer(text)
+    except PlanError as error:
+        raise PlanError(f"this is not a cost model's answer: {error}") from None
+    covered = {name for area in areas for name in area.ops}
+    for area in plan.areas:
+        others = tuple(name for name in area.ops if name not in covered)
+        if others:
+            areas.append(replace(area, ops=others))
+    combined = Plan(tuple(areas))
+    running_order(graph, combined)
+    return combined
 
 
 def _by_address(entry: Any, ops: Sequence[Node]) -> str:
