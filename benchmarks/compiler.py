@@ -1,6 +1,7 @@
 """How long gkviz itself takes, and its peak memory. Each row is measured in a process of its own.
 
 Run as `python benchmarks/compiler.py CORPUS`, with the folder of MindSpore files.
+`python benchmarks/compiler.py growth` instead compares deep and wide graphs with ones ten times their size.
 """
 
 import gc
@@ -29,13 +30,109 @@ def seconds(work, repeats=5):
     return statistics.median(timeit.repeat(work, setup=gc.enable, number=1, repeat=repeats))
 
 
+SMALL = gkviz.TensorType((8, 8))
+
+
 def chain(length):
     def function(x):
         for step in range(length):
             x = x - x.mean(-1, keepdims=True) if step % 12 == 0 else x * 1.5
         return x
 
-    return gkviz.trace(function, gkviz.TensorType((8, 8)))
+    return gkviz.trace(function, SMALL)
+
+
+def shared_gradient(count):
+    def update(g, *weights):
+        for weight in weights:
+            weight -= g * 0.1
+
+    return gkviz.trace(update, *[SMALL] * (count + 1))
+
+
+def concatenation(count):
+    return gkviz.trace(lambda x: np.concatenate([x * (i + 2.0) for i in range(count)]), SMALL)
+
+
+def outputs(count):
+    return gkviz.trace(lambda x: tuple(x * (i + 2.0) for i in range(count)), SMALL)
+
+
+def readers(count):
+    def function(x):
+        shared = np.exp(x)
+        return tuple(shared * (i + 2.0) for i in range(count))
+
+    return gkviz.trace(function, SMALL)
+
+
+def writes(count):
+    def update(weight, g):
+        for _ in range(count):
+            weight += g
+
+    return gkviz.trace(update, SMALL, SMALL)
+
+
+def masked_layers(count):
+    def function(x, w):
+        mask = np.exp(x)
+        for _ in range(count):
+            x = np.tanh(x @ w) + mask
+        return x
+
+    return gkviz.trace(function, SMALL, SMALL)
+
+
+def nested_skips(count):
+    def function(x, w):
+        skipped = []
+        for _ in range(count):
+            x = np.tanh(x @ w)
+            skipped.append(x)
+        for earlier in reversed(skipped):
+            x = x @ w + earlier
+        return x
+
+    return gkviz.trace(function, SMALL, SMALL)
+
+
+# Each shape is measured at this size, and at ten times it.
+GROWING = {
+    "a chain of n steps": (chain, 3000),
+    "n weights that share a gradient": (shared_gradient, 200),
+    "a concatenation of n pieces": (concatenation, 500),
+    "n outputs": (outputs, 500),
+    "n readers of one tensor": (readers, 500),
+    "n writes to one buffer": (writes, 200),
+    "n layers that read one mask": (masked_layers, 500),
+    "n nested skip connections": (nested_skips, 200),
+}
+
+
+def cpu_seconds(work):
+    gc.collect()
+    start = time.process_time()
+    result = work()
+    return result, time.process_time() - start
+
+
+def compiling_and_asking(shape, size, planner):
+    """The CPU time of compiling, and that of `why_not` on the first op and the last."""
+    program = shape(size)
+    compilation, compiled_in = cpu_seconds(lambda: gkviz.compile(program, planner))
+    first, *_, last = compilation.split.graph.ops
+    return compiled_in, cpu_seconds(lambda: compilation.why_not(first, last))[1]
+
+
+def growth():
+    print("| Shape | n | Planner | Compile | At 10 n | Growth | `why_not` at 10 n |\n|---|--:|---|--:|--:|--:|--:|")
+    for what, (shape, size) in GROWING.items():
+        for planner in ("unfused", "mindspore", "traffic"):
+            small = min(compiling_and_asking(shape, size, planner)[0] for _ in range(2))
+            large, asked = compiling_and_asking(shape, 10 * size, planner)
+            figures = f"{duration(small)} | {duration(large)} | {large / small:.1f}x | {duration(asked)}"
+            print(f"| {what} | {size:,} | `{planner}` | {figures} |", flush=True)
 
 
 def transformer(corpus):
@@ -133,4 +230,7 @@ def main(corpus):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    if sys.argv[1] == "growth":
+        growth()
+    else:
+        main(Path(sys.argv[1]).resolve())

@@ -132,6 +132,15 @@ def random_edit(compilation, rng):
         return compilation.merge(*refusal.larger) if getattr(refusal, "larger", ()) else compilation
 
 
+def launches_in_one_run(compilation):
+    """Those of the built kernels, each as often as a loop repeats it."""
+    counts = compilation.pricer.run_counts.of_op
+    if counts is None:
+        return compilation.kernels.launches.sum()
+    runs = {compilation.split.graph.ops[name].graph: counts[name] for name in compilation.plan.home}
+    return sum(info.launches * runs[info.node.graph] for info in compilation.launched)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_any_sequence_of_accepted_edits_keeps_the_results(seed):
     (function, inputs), rng = random_function(seed + 5000), random.Random(seed)
@@ -143,7 +152,7 @@ def test_any_sequence_of_accepted_edits_keeps_the_results(seed):
         old, new = compilation.pricer.change(before.plan, compilation.plan)
         assert compilation.cost.nbytes - before.cost.nbytes == new.nbytes - old.nbytes
         if turn % 4 == 3:
-            assert compilation.cost.launches == compilation.kernels.launches.sum()
+            assert compilation.cost.launches == launches_in_one_run(compilation)
             mine, theirs = copies(inputs), copies(inputs)
             actual = (*compilation.run(mine, "cpu"), *mine.values())
             for one, other in zip(actual, (*function(**theirs), *theirs.values()), strict=True):

@@ -98,6 +98,41 @@ def effects_ordered(*, monads: int, loads: int, edges: int) -> str:
     return f"Replaced {count(monads, 'monad node')} and {count(loads, 'load')} by {count(edges, 'ordering edge')}."
 
 
+@wording
+def partial_call_resolved(*, call: str, partial: str) -> str:
+    return f"{call} calls the function of {partial} directly."
+
+
+@wording
+def branch_resolved(*, switch: str, taken: bool) -> str:
+    return f"{switch} always takes its {'true' if taken else 'false'} branch."
+
+
+@wording
+def item_resolved(*, item: str, position: int, source: str) -> str:
+    return f"{item} is item {position} of {source}."
+
+
+@wording
+def check_folded(*, op: str) -> str:
+    return f"{op} has only constant operands, and they pass."
+
+
+@wording
+def constant_folded(*, op: str) -> str:
+    return f"{op} has only constant operands, so it becomes a constant."
+
+
+@wording
+def duplicate_removed(*, op: str, original: str) -> str:
+    return f"{op} computes the same as {original}."
+
+
+@wording
+def dead_code_removed(*, nodes: int) -> str:
+    return f"Removed {count(nodes, 'node')} that the entry does not reach."
+
+
 # Expanding and clustering
 
 

@@ -121,25 +121,28 @@ class Pricer:
 
     def plan(self, plan: Plan) -> Cost:
         """Of one run: each area counts as often as it runs, if that is known, and otherwise once."""
-        counts, per_turn = self.run_counts
-        costs = [self.area(plan, area) for area in plan.areas]
-        if counts is not None:
-            costs = [cost.repeated(counts[area.ops[0]]) for cost, area in zip(costs, plan.areas, strict=True)]
-        return total(costs)._replace(per_turn=per_turn)
+        return self._in_one_run(plan, plan.areas)._replace(per_turn=self.run_counts.per_turn)
+
+    def _in_one_run(self, plan: Plan, areas: Iterable[Area]) -> Cost:
+        counts = self.run_counts.of_op
+        if counts is None:
+            return total(self.area(plan, area) for area in areas)
+        return total(self.area(plan, area).repeated(counts[area.ops[0]]) for area in areas)
 
     @cached_property
     def run_counts(self) -> RunCounts:
         return run_counts(self.graph.module)
 
     def change(self, old: Plan, new: Plan) -> tuple[Cost, Cost]:
-        """Before and after, over the areas that differ and those that feed them, which may have less to store."""
+        """Before and after, over the areas that differ and those that feed them, which may have less to store.
+
+        Each counts as often as it does in `plan`, so the two differ by as much as the whole plans do.
+        """
         removed = set(old.areas).difference(new.areas)
         added = set(new.areas).difference(old.areas)
         copies = [name for area in removed | added for name in area.recomputed]
         feeders = self._feeders(old, new, copies) - removed
-        before = total(self.area(old, area) for area in removed | feeders)
-        after = total(self.area(new, area) for area in added | feeders)
-        return before, after
+        return self._in_one_run(old, removed | feeders), self._in_one_run(new, added | feeders)
 
     def _feeders(self, old: Plan, new: Plan, copies: Iterable[str]) -> set[Area]:
         """The old areas of some copied ops, of what those read, and so on back through ops that are copied too."""

@@ -79,6 +79,7 @@ class Effects:
                 chosen = node.inputs[1:] if node.op in ("Switch", "switch_layer") else node.inputs
                 for operand in chosen:
                     connect(operand, node.id)
+        stack[:] = dict.fromkeys(stack)  # a buffer with n Loads is there n times
         while stack:
             source = stack.pop()
             for call in module.readers[source]:
