@@ -5,7 +5,7 @@ A buffer is an input of the program that some `Assign` writes into. Every other 
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gkviz.ir import Editor, Kind, Module, Node
@@ -65,23 +65,23 @@ class Effects:
         self._calls = [node for node in module.nodes.values() if node.kind is Kind.CALL]
         holds: dict[int, set[int]] = defaultdict(set)
         flows_to: dict[int, set[int]] = defaultdict(set)
-        stack = [*module[module.entry].value.params, *(function.id for function in module.functions)]
-        for source in stack:
+        # A queue with no repeats, or a buffer with n readers would be visited n times.
+        queue = OrderedDict.fromkeys([*module[module.entry].value.params, *(one.id for one in module.functions)])
+        for source in queue:
             holds[source].add(source)
 
         def connect(source: int, target: int) -> None:
             if target not in flows_to[source]:
                 flows_to[source].add(target)
-                stack.append(source)
+                queue[source] = None
 
         for node in module.nodes.values():
             if node.op in HOST and node.op != "Print":
                 chosen = node.inputs[1:] if node.op in ("Switch", "switch_layer") else node.inputs
                 for operand in chosen:
                     connect(operand, node.id)
-        stack[:] = dict.fromkeys(stack)  # a buffer with n Loads is there n times
-        while stack:
-            source = stack.pop()
+        while queue:
+            source, _ = queue.popitem(last=False)
             for call in module.readers[source]:
                 if call.kind is Kind.CALL and call.inputs[0] == source:
                     for edge in self._call_edges(call, holds[source]):
@@ -89,7 +89,7 @@ class Effects:
             for target in flows_to[source]:
                 if not holds[source] <= holds[target]:
                     holds[target] |= holds[source]
-                    stack.append(target)
+                    queue[target] = None
         return holds
 
     def _call_edges(self, call: Node, held: Iterable[int]) -> Iterator[tuple[int, int]]:
