@@ -38,7 +38,7 @@
  * @typedef {{title: string, facts: string[][], mode: string, stitch: Record<string, string>}} AreaFacts
  * @typedef {{steps: Step[], areas: string[][], facts: Record<string, AreaFacts> | null}} PlanInfo
  * @typedef {Record<string, any>} Row a row of a DataFrame
- * @typedef {{progress?: string, error?: string, plans?: Row[], kernels?: {plan: string, rows: Row[]}[], painted?: Row[]}} Timings
+ * @typedef {{progress?: string, error?: string, plans?: Row[], untimed?: string[], kernels?: {plan: string, rows: Row[]}[], painted?: Row[]}} Timings
  *
  * @typedef {object} Overview
  * @property {boolean} live whether Python is there to answer
