@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from gkviz.ir import UNKNOWN, Editor, InputError, Kind, Module, Node, TensorType, TupleType, Type
+from gkviz.ir import UNKNOWN, Editor, InputError, Kind, Module, Node, TensorType, TupleType, Type, wording
 from gkviz.ir.words import count
 from gkviz.ops import OPS
 from gkviz.ops.host import HOST
@@ -22,6 +22,16 @@ class _Function(NamedTuple):
     bound: tuple[Any, ...] = ()
 
 
+@wording
+def types_left_unknown(*, error: str) -> str:
+    return f"Left the types unknown, since {error}."
+
+
+@wording
+def types_inferred(*, nodes: int) -> str:
+    return f"Worked out the types of {count(nodes, 'node')}."
+
+
 def infer_types(editor: Editor) -> None:
     """Give types to the nodes that a file left without, as a dump in MindSpore's shortest format does."""
     if not any(node.op in OPS and node.type == UNKNOWN for node in editor.nodes.values()):
@@ -30,12 +40,12 @@ def infer_types(editor: Editor) -> None:
     try:
         types = inferred_types(module)
     except InputError as error:
-        editor.record(NAME, (), "refused", f"Left the types unknown, since {error}.")
+        editor.record(NAME, (), "refused", types_left_unknown(error=str(error)))
         return
     if missing := [key for key in types if module[key].type == UNKNOWN]:
         for key in missing:
             editor.update(key, type=types[key])
-        editor.record(NAME, (), "changed", f"Worked out the types of {count(len(missing), 'node')}.")
+        editor.record(NAME, (), "changed", types_inferred(nodes=len(missing)))
 
 
 def inferred_types(module: Module) -> dict[int, Type]:
