@@ -50,6 +50,7 @@ class Term:
         return [self.axis(one) for one in integers(setting)]
 
     def like(self, other: Operand) -> Term:
+        """`other` as a term. A Python number takes this term's dtype."""
         return other if isinstance(other, Term) else number(other, self.dtype)
 
     def adopt(self, scalar: Term) -> Term:
@@ -74,7 +75,8 @@ class Term:
         return self if perm == tuple(range(self.rank)) else self.then("Transpose", perm=perm)
 
     def along(self, axis: int, item: int | slice) -> Term:
-        return self[[*[slice(None)] * axis, item]]
+        """Index one axis: `x.along(2, item)` is `x[:, :, item]`."""
+        return self[[slice(None)] * axis + [item]]
 
     def sum_to(self, shape: Sequence[int]) -> Term:
         """The gradient of broadcasting from `shape`."""
@@ -135,12 +137,14 @@ Operand: TypeAlias = Term | float
 
 
 def number(value: Any, dtype: str) -> Term:
+    """A constant of rank 0."""
     require(np.asarray(value).dtype.kind in "biuf", f"{value!r} is given where a number is needed")
     with np.errstate(all="ignore"):
         return Term(TensorType((), dtype), constant=np.array(value).astype(dtype).reshape(()))
 
 
 def applied(name: str, *inputs: Term, **settings: Any) -> Term:
+    """The op `name` on `inputs`. Its settings are normalised and its type inferred now, so a misfit raises here."""
     op, types = OPS[name], [term.type for term in inputs]
     attrs = op.normalise({**op.settings, **settings}, types, UNKNOWN)
     result = op.infer(types, attrs)
@@ -148,7 +152,21 @@ def applied(name: str, *inputs: Term, **settings: Any) -> Term:
     return Term(result, name, inputs, attrs)
 
 
+def postorder(roots: Sequence[Term]) -> list[Term]:
+    """Each term that `roots` are made of, once, after its inputs. Inputs are taken from left to right."""
+    done: dict[Term, None] = {}
+    stack = list(reversed(roots))
+    while stack:
+        waiting = [operand for operand in stack[-1].inputs if operand not in done]
+        if waiting:
+            stack.extend(reversed(waiting))
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
 def where(condition: Term, yes: Operand, no: Operand) -> Term:
+    """A Select. One of `yes` and `no` may be a Python number, which takes the other's dtype."""
     typed = yes if isinstance(yes, Term) else no
     assert isinstance(typed, Term)
     return condition.then("Select", typed.like(yes), typed.like(no))
@@ -162,49 +180,63 @@ class Expanded(Op):
     widens: bool = True  # half types are computed in float32, and rounded once at the end
 
     def infer(self, types: Types, attrs: Attrs) -> TensorType | TupleType:
-        floats = [type_.dtype for type_ in types if type_.dtype in FLOATS and self.widens]
-        narrowed = {"float32": floats[0]} if floats and floats[0] in HALVES else {}
         made = self._apply(types, attrs)
-        results = [TensorType(term.shape, narrowed.get(term.dtype, term.dtype)) for term in _as_tuple(made)]
+        floats = [type_.dtype for type_ in types if type_.dtype in FLOATS]
+        was_widened = self.widens and bool(floats) and floats[0] in HALVES
+        results = []
+        for term in _as_tuple(made):
+            dtype = floats[0] if was_widened and term.dtype == "float32" else term.dtype
+            results.append(TensorType(term.shape, dtype))
         return TupleType(tuple(results)) if isinstance(made, tuple) else results[0]
 
-    def expand(
+    def result_terms(self, types: Types, attrs: Attrs, result: TensorType | TupleType) -> list[Term]:
+        """The formula of each result on operands of these `types`, brought to the type that `result` gives it."""
+        terms = []
+        for term, wanted in zip(_as_tuple(self._apply(types, attrs)), tensors_in(result), strict=True):
+            fitted = term.cast(wanted.dtype).reshape(wanted.shape)
+            # An operand that is handed back is copied, since it may be overwritten later.
+            terms.append(fitted if fitted.op else fitted.then("Load"))
+        return terms
+
+    def interpret(
         self,
         operands: Sequence[T],
         types: Types,
         attrs: Attrs,
         result: TensorType | TupleType,
-        make: Callable[[Term, list[T]], T],
+        evaluate: Callable[[Term, list[T]], T],
     ) -> list[T]:
-        """The op's results, built by calling `make` once for each term, with what it made of the inputs."""
-        made: dict[Term, T] = {}
-        uses: Counter[Term] = Counter()
+        """The values of the op's results. `evaluate` gives that of a constant or an op, from those of its inputs."""
+        roots = self.result_terms(types, attrs, result)
+        order = postorder(roots)
+        uses_left = Counter(roots)
+        for term in order:
+            uses_left.update(term.inputs)
 
-        def build(term: Term) -> T:
-            if term not in made:
-                inputs = [build(operand) for operand in term.inputs]
-                made[term] = make(term, inputs) if term.position is None else operands[term.position]
-            uses[term] -= 1
-            return made[term] if uses[term] else made.pop(term)  # a large array is freed after its last use
-
-        pairs = zip(_as_tuple(self._apply(types, attrs)), tensors_in(result), strict=True)
-        results = (term.cast(wanted.dtype).reshape(wanted.shape) for term, wanted in pairs)
-        # An operand that is handed back is copied, since it may be overwritten later.
-        roots = [term if term.op else term.then("Load") for term in results]
-        uses.update(_count_uses(roots))
-        return [build(term) for term in roots]
+        values: dict[Term, T] = {}
+        for term in order:
+            if term.position is None:
+                values[term] = evaluate(term, [values[operand] for operand in term.inputs])
+            else:
+                values[term] = operands[term.position]
+            for operand in term.inputs:
+                uses_left[operand] -= 1
+                if uses_left[operand] == 0:
+                    del values[operand]  # it may be a large array
+        return [values[term] for term in roots]
 
     def compute(self, backend: Backend, operands: Sequence[Array], attrs: Attrs, result: TensorType | TupleType) -> Any:
-        def make(term: Term, inputs: list[Array]) -> Array:
+        def evaluate(term: Term, inputs: list[Array]) -> Array:
             if not term.op:
                 return backend.xp.asarray(term.constant)
             value = OPS[term.op].compute(backend, inputs, term.attrs, term.type)
             return backend.xp.asarray(value).astype(term.type.dtype, copy=False).reshape(term.shape)
 
-        values = self.expand(operands, [TensorType.of(operand) for operand in operands], attrs, result, make)
+        values = self.interpret(operands, [TensorType.of(operand) for operand in operands], attrs, result, evaluate)
         return tuple(values) if isinstance(result, TupleType) else values[0]
 
     def _apply(self, types: Types, attrs: Attrs) -> Term | tuple[Term, ...]:
+        """Call the formula on operands of these types, with None for each optional one that is absent."""
         given = (Term(type_, position=i) for i, type_ in enumerate(types))
         operands: list[Term | None] = [x.cast(widened(x.dtype)) if self.widens else x for x in given]
         settings = dict(attrs)
@@ -215,16 +247,6 @@ class Expanded(Op):
         return self.formula(*operands, **settings)
 
 
-def _count_uses(roots: Sequence[Term]) -> Counter[Term]:
-    uses, waiting = Counter[Term](), list(roots)
-    while waiting:
-        term = waiting.pop()
-        uses[term] += 1
-        if uses[term] == 1:
-            waiting += term.inputs
-    return uses
-
-
 def _as_tuple(made: Term | tuple[Term, ...]) -> tuple[Term, ...]:
     return made if isinstance(made, tuple) else (made,)
 
@@ -232,26 +254,38 @@ def _as_tuple(made: Term | tuple[Term, ...]) -> tuple[Term, ...]:
 def expands(name: str, *aliases: str, **more: Any) -> Callable[[Formula], Formula]:
     """Define an op by a formula whose parameters are in the order in which MindSpore passes them.
 
-    Those of the type `Term` are its operands, and the others its settings.
+    Those of the type `Term` are its operands, those of `Term | None` optional ones, and the others its settings.
+    `more` gives any other field of the Op.
     """
 
     def define(formula: Formula) -> Formula:
         parameters = list(inspect.signature(formula).parameters.values())
         operands = [p for p in parameters if p.annotation in ("Term", "Term | None")]
-        settings = {p.name: None if p.default is p.empty else p.default for p in parameters if p not in operands}
-        before_last = parameters[: parameters.index(operands[-1])] if operands else []
-        optional = sum(p.annotation != "Term" for p in operands)
+        optional = sum(p.annotation == "Term | None" for p in operands)
         is_variadic = any(p.kind is p.VAR_POSITIONAL for p in operands)
+        last_operand = parameters.index(operands[-1]) if operands else 0
+
+        settings: dict[str, Any] = {}
+        among_operands = {}
+        for position, parameter in enumerate(parameters):
+            if parameter not in operands:
+                settings[parameter.name] = None if parameter.default is parameter.empty else parameter.default
+                if position < last_operand:
+                    among_operands[parameter.name] = position
+        if optional > 1:  # with one, the number of operands says whether it is there
+            settings["absent"] = ()
 
         def by_name(*terms: Term, **attrs: Any) -> Any:
-            return formula(**dict(zip((p.name for p in operands), terms, strict=True)), **attrs)
+            """The formula with its operands first, though settings may stand between them in its signature."""
+            named = {parameter.name: term for parameter, term in zip(operands, terms, strict=True)}
+            return formula(**named, **attrs)
 
         Expanded(
             name=name,
             arity=None if is_variadic else len(operands),
             optional=optional,
-            settings=settings | ({"absent": ()} if optional > 1 else {}),
-            among_operands={p.name: position for position, p in enumerate(before_last) if p.name in settings},
+            settings=settings,
+            among_operands=among_operands,
             formula=formula if is_variadic else by_name,
             **{"aliases": dict.fromkeys(aliases), **more},
         )

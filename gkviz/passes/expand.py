@@ -5,7 +5,8 @@ from __future__ import annotations
 from gkviz.ir import Editor, InputError, Node, TensorType, TupleType
 from gkviz.ir.calls import make_tuple
 from gkviz.ops import OPS
-from gkviz.ops.expansion import Expanded, Term
+from gkviz.ops.building import expand_node
+from gkviz.ops.expansion import Expanded
 from gkviz.ops.meaning import specialise
 from gkviz.passes import sentences
 from gkviz.passes.simplify import resolve
@@ -34,18 +35,15 @@ def _expand(editor: Editor, node: Node, definition: Expanded) -> None:
 
     parts: list[Node] = []
 
-    def make(term: Term, inputs: list[Node]) -> Node:
-        if not term.op:
-            return editor.constant(term.constant)
-        name = editor.unique(f"{node.name}.{term.op}")
-        fields = {"attrs": term.attrs, "after": node.after, "origin": node.id, "source": node.source}
-        operand_ids = [x.id for x in inputs]
-        part = editor.apply(node.graph, term.op, operand_ids, term.type, name=name, is_expanded=True, **fields)
+    def add(draft: Node) -> Node:
+        if not draft.op:
+            return editor.add(draft._replace(id=editor.new_id()))
+        name = editor.unique(f"{node.name}.{draft.op}")
+        part = editor.add(draft._replace(id=editor.new_id(), name=name, is_expanded=True))
         parts.append(part)
         return part
 
-    assert isinstance(exact.type, TensorType | TupleType)
-    results = definition.expand(operands, [x.tensor for x in operands], exact.attrs, exact.type, make)
+    results = expand_node(definition, exact, operands, add)
 
     # A write that waited for the op waits for each part that reads what the op read.
     first_parts = {part.id for part in parts if not set(node.inputs).isdisjoint(part.inputs)}
