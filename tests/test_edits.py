@@ -132,6 +132,15 @@ def random_edit(compilation, rng):
         return compilation.merge(*refusal.larger) if getattr(refusal, "larger", ()) else compilation
 
 
+def launches_in_one_run(compilation):
+    """Those of the built kernels, each as often as a loop repeats it."""
+    counts = compilation.pricer.run_counts.of_op
+    if counts is None:
+        return compilation.kernels.launches.sum()
+    runs = {compilation.split.graph.ops[name].graph: counts[name] for name in compilation.plan.home}
+    return sum(info.launches * runs[info.node.graph] for info in compilation.launched)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_any_sequence_of_accepted_edits_keeps_the_results(seed):
     (function, inputs), rng = random_function(seed + 5000), random.Random(seed)
@@ -143,7 +152,7 @@ def test_any_sequence_of_accepted_edits_keeps_the_results(seed):
         old, new = compilation.pricer.change(before.plan, compilation.plan)
         assert compilation.cost.nbytes - before.cost.nbytes == new.nbytes - old.nbytes
         if turn % 4 == 3:
-            assert compilation.cost.launches == compilation.kernels.launches.sum()
+            assert compilation.cost.launches == launches_in_one_run(compilation)
             mine, theirs = copies(inputs), copies(inputs)
             actual = (*compilation.run(mine, "cpu"), *mine.values())
             for one, other in zip(actual, (*function(**theirs), *theirs.values()), strict=True):
@@ -234,7 +243,7 @@ def test_every_decision_can_go_the_other_way(name, planner):
         if decision.outcome == "refused" and compilation.why_not(*subjects).legal:
             home = compilation.force(first + position).plan.home
             assert home[subjects[0]] == home[subjects[1]] or compilation.split.graph.ops[subjects[1]].op == "Reshape"
-        elif decision.outcome in ("merged", "recomputed", "detached") and "no op to the model" not in decision.sentence:
+        elif decision.outcome in ("merged", "recomputed", "detached") and decision.kind != "hidden_op_placed":
             vetoed = compilation.veto(first + position)
             assert decision not in vetoed.split.decisions
             assert decision.outcome != "merged" or len({vetoed.plan.home[op] for op in subjects}) > 1
@@ -294,7 +303,7 @@ def test_a_plan_file_as_an_editor_leaves_it(rules, tmp_path):
 
 def test_a_save_that_fails_leaves_the_old_file(rules, tmp_path, monkeypatch):
     (path := tmp_path / "plan.json").write_text("old")
-    monkeypatch.setattr("gkviz.planning.plan_files.plan_text", lambda plan: 1 / 0)
+    monkeypatch.setattr("gkviz.planning.plan.plan_text", lambda plan: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rules.plan.save(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("plan.json", "old")]

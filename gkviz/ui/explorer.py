@@ -18,7 +18,7 @@ from gkviz.frontends.files import writing
 from gkviz.ir import Error, InputError
 from gkviz.ir.errors import not_one_of
 from gkviz.planning import Plan, Planner
-from gkviz.planning.plan_files import plan_text
+from gkviz.planning.plan import plan_text
 from gkviz.ui import bundle, export, split_tab, timing_tab, views
 from gkviz.ui.actions import act
 from gkviz.ui.history import History
