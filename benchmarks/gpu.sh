@@ -18,7 +18,7 @@ stage "Tests" 190 $python "${tests[@]}" -m "gpu and not corpus"
 if command -v compute-sanitizer >/dev/null; then
     for tool in memcheck racecheck; do
         stage "compute-sanitizer $tool" 40 compute-sanitizer --tool $tool --error-exitcode 1 \
-            $python "${tests[@]}" --exact-allocations -m "gpu and not corpus" tests/test_schedules.py \
+            $python "${tests[@]}" --exact-allocations -m "gpu and not corpus" tests/kernels/test_schedules.py \
             -k "not launch_settings and not script"
     done
 else

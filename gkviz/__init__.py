@@ -13,8 +13,8 @@ from gkviz.passes import Pass, default_passes
 from gkviz.passes.inliner import Inliner
 from gkviz.planning import Area, Plan, Planner
 from gkviz.planning.plan_files import load_plan
-from gkviz.program import Program, evaluate
-from gkviz.reference import match
+from gkviz.program import Program
+from gkviz.reference import evaluate, match
 
 if TYPE_CHECKING:
     from gkviz.draw.plots import plot_roofline, plot_sweep, plot_times

@@ -12,9 +12,9 @@ from gkviz.ir import Node
 from gkviz.ir.types import FLOATS, Array
 from gkviz.program import Program
 from gkviz.program.arguments import to_host
-from gkviz.program.evaluator import evaluate_unconfirmed
 from gkviz.program.interpreter import flat_outputs
 from gkviz.reference import Progress
+from gkviz.reference.evaluator import evaluate_unconfirmed
 
 
 def is_finite(value: Any) -> bool:

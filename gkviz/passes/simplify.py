@@ -11,7 +11,7 @@ from gkviz.ops import OPS, Unsupported
 from gkviz.ops.host import HOST
 from gkviz.passes import sentences
 from gkviz.program.effects import has_effect
-from gkviz.program.evaluator import evaluate_op
+from gkviz.reference.evaluator import evaluate_op
 
 NAME = "simplifier"
 MAX_FOLDED = 4096  # elements; a larger constant costs more to load than to compute

@@ -11,7 +11,6 @@ from gkviz.ir import InputError, PlanError
 from gkviz.planning.plan import FILE_FORMAT, FILE_VERSION, Area, OpSummary, Plan
 
 
-
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """A plan that was saved. `Compilation.with_plan` checks it against the program."""
     return read_plan(read_text(as_path(path, "load_plan")), str(path))

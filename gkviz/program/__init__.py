@@ -1,7 +1,6 @@
 """The Program that users hold, what it means, and the checks on it."""
 
-from gkviz.program.evaluator import evaluate
 from gkviz.program.program import Program
 from gkviz.program.typecheck import verify
 
-__all__ = ["Program", "evaluate", "verify"]
+__all__ = ["Program", "verify"]

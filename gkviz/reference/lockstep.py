@@ -16,9 +16,9 @@ from gkviz.ops.elementwise import COMPARISON, Elementwise
 from gkviz.ops.expansion import Expanded, Term
 from gkviz.ops.meaning import cannot_run, specialise
 from gkviz.program.arguments import to_host
-from gkviz.program.evaluator import require_buffer
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
 from gkviz.program.memory import require_memory
+from gkviz.reference.evaluator import require_buffer
 from gkviz.reference.threads import Threads
 from gkviz.reference.variations import Call, Variation, is_open, truncates
 

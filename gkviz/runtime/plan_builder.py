@@ -15,8 +15,8 @@ from gkviz.kernels.lower import MAX_KEPT_ROW
 from gkviz.ops import OPS, Unsupported
 from gkviz.ops.indexing import Gather, Indexed
 from gkviz.ops.meaning import cannot_run
-from gkviz.program.evaluator import not_writable
 from gkviz.program.interpreter import Action, Interpreter, flat_outputs
+from gkviz.reference.evaluator import not_writable
 from gkviz.runtime import probes
 from gkviz.runtime.launch_plan import (
     Buffer,

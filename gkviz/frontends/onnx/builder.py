@@ -17,7 +17,7 @@ from gkviz.ops import OPS, Unsupported
 from gkviz.ops.building import build_nodes
 from gkviz.ops.expansion import Term
 from gkviz.ops.meaning import specialise
-from gkviz.program.evaluator import evaluate_op
+from gkviz.reference.evaluator import evaluate_op
 
 MAX_FOLDED = 4096  # elements; a larger tensor is computed while reading only if a setting depends on it
 

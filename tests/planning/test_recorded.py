@@ -9,9 +9,9 @@ import gkviz
 from gkviz.frontends.files import save
 from gkviz.planning.planner import is_compute
 from gkviz.planning.recorded import holds_split
+from tests.frontends.test_mindspore_dumps import assert_gives_saved_numbers
+from tests.ops.test_mindspore_ops import one_op
 from tests.support import ROOT, assert_runs_right, corpus, corpus_files
-from tests.test_mindspore_dumps import assert_gives_saved_numbers
-from tests.test_mindspore_ops import one_op
 
 
 def as_written(names):

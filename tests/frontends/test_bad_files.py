@@ -10,8 +10,8 @@ import pytest
 
 import gkviz
 from gkviz.frontends.dump import write_dump
+from tests.frontends.test_dialects import FIRST, LITE
 from tests.support import ROOT
-from tests.test_dialects import FIRST, LITE
 
 DUMP = (ROOT / "sample_graphs/nested_calls.ir").read_text(encoding="utf-8")
 KERNEL = json.dumps(json.loads((ROOT / "sample_graphs/recompute.json").read_text()), indent=1)

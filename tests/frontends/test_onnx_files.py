@@ -7,8 +7,8 @@ import pytest
 
 import gkviz
 from gkviz import InputError
+from tests.frontends.test_onnx import EXPORTED, MODELS, W, branching, dense, looping
 from tests.onnx_support import assert_matches_onnx_runtime, model, node, read, value
-from tests.test_onnx import EXPORTED, MODELS, W, branching, dense, looping
 
 SIZES = {"batch": 2}
 

@@ -13,9 +13,9 @@ from gkviz.ir import VerifyError
 from gkviz.ir.types import ITEMSIZE
 from gkviz.passes import redundant_outputs
 from tests.graphs import after_pass, dump
+from tests.kernels.test_random_programs import assert_agrees_with_numpy
 from tests.random_programs import random_function
 from tests.support import ROOT, SHARED, assert_runs_right, corpus, corpus_files, f32
-from tests.test_random_programs import assert_agrees_with_numpy
 
 
 def test_the_table_of_passes():

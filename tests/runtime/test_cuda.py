@@ -7,10 +7,10 @@ import pytest
 
 import gkviz
 from gkviz.runtime import devices
+from tests.frontends.test_mindspore_dumps import assert_gives_saved_numbers, auto_monad
 from tests.nvrtc import assert_compiles_for_gpu
 from tests.stand_in import Copy, Gemm, GraphLaunch, HostWait, Launch, Malloc
 from tests.support import assert_close, f32, in_one_area, softmax
-from tests.test_mindspore_dumps import assert_gives_saved_numbers, auto_monad
 
 MIB = 2**20
 
