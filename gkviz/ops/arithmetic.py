@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gkviz.ir import Attrs, TensorType, Type
-from gkviz.ir.types import FLOATS, INTEGERS, widened
+from gkviz.ir.types import FLOATS, INTEGERS, Array, widened
 from gkviz.ops import reductions
 from gkviz.ops.elementwise import dtype_of, floating, promoted
 from gkviz.ops.expansion import Term, expands, where
@@ -142,9 +142,15 @@ def _divisor_type(a: TensorType, b: TensorType) -> TensorType:
     return TensorType(np.broadcast_shapes(a.shape, b.shape), dtype)
 
 
+def _least_common_multiple(xp: Any, a: Array, b: Array) -> Array:
+    """In unsigned arithmetic, as in NumPy. CuPy's own gives the other sign where the result wraps around."""
+    a, b = (abs(x).astype(f"uint{8 * x.itemsize}") for x in (a, b))
+    return a // xp.maximum(xp.gcd(a, b), 1) * b
+
+
 # Euclid's algorithm loops for as long as its operands need, which no kernel does.
 Library(name="Gcd", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.gcd(a, b))
-Library(name="Lcm", arity=2, result=_divisor_type, function=lambda xp, a, b: xp.lcm(a, b))
+Library(name="Lcm", arity=2, result=_divisor_type, function=_least_common_multiple)
 
 
 def _routed(dz: Term, x: Term, y: Term, x_wins: Term) -> tuple[Term, Term]:

@@ -7,8 +7,8 @@ import re
 import pytest
 
 import gkviz
-from tests import test_dialects as dialects
-from tests import test_mindspore_ops as ops
+from tests.frontends import test_dialects as dialects
+from tests.ops import test_mindspore_ops as ops
 from tests.support import ROOT
 
 TOKEN = re.compile(r"-?\d+|[%@]?\w+|[^\w\s]")

@@ -82,6 +82,7 @@ def test_the_timing_tab_times_a_real_dump_on_the_gpu(cupy):
 # Memory
 
 
+@pytest.mark.corpus
 @pytest.mark.parametrize("function", [softmax, lambda x: attention(x, x, x)], ids=["graph", "launches"])
 def test_fifty_rounds_of_timing_hold_no_more_memory_than_two(function, cupy, stand_in, monkeypatch):
     monkeypatch.setattr("gkviz.runtime.timing.MIN_REPEATS", 1)
