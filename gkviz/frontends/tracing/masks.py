@@ -40,6 +40,7 @@ class Masked:
         # A mask of rank 0 adds an axis, and picks its one element or none.
         stand_ins: list[slice | None] = [slice(None)] * mask.ndim if mask.ndim else [None]
         self._x = x
+        self._lone_mask = mask if len(items) == 1 else None
         self._key = (*items[:position], *stand_ins, *items[position + 1 :])
         self._mask = mask.snapshot() if mask.ndim else mask.then("Reshape", shape=(1,))
         self._part = x[self._key].snapshot() if len(items) > 1 or not mask.ndim else x.snapshot()
@@ -61,6 +62,11 @@ class Masked:
         return Selection(values, self._mask, values.ndim - self._placed.stop)
 
     def assign(self, value: Any) -> None:
+        x, mask = self._x, self._lone_mask
+        if mask is not None and not isinstance(value, Selection) and np.shape(value) in ((), (1,)):
+            spread = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)) if 0 < mask.ndim < x.ndim else mask
+            x.update(x.then("MaskedFill", spread, fitted(value, x.dtype, ())))
+            return
         target = self.selection()
         aligned, old = lift(target.aligned(value), self._x.dtype), target.values
         if aligned.size == 1:

@@ -68,7 +68,8 @@ def _pad(
         value = np.pad(np.zeros(0, array.dtype), (1, 0), constant_values=np.ravel(constant_values)).item()
         return array.then("ConstantPadND", paddings=tuple(margins[::-1].ravel().tolist()), value=value)
     # MirrorPad copies the axis once at most. A wider margin gathers the places that NumPy gives it.
-    is_wide = (margins.max(axis=1) >= array.shape) & (mode in ("reflect", "symmetric", "wrap"))
+    widest = np.array(array.shape) - (mode == "reflect")  # a reflection leaves out the edge
+    is_wide = (margins.max(axis=1) > widest) & (mode in ("reflect", "symmetric", "wrap"))
     for axis in np.flatnonzero(is_wide).tolist():
         array = _take(array, np.pad(np.arange(array.shape[axis]), margins[axis], cast("Any", mode)), axis)
     narrow = np.where(is_wide[:, None], 0, margins)

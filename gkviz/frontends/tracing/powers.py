@@ -21,7 +21,7 @@ def power_operator(base: Any, exponent: Any) -> Tensor:
     """`base ** exponent`."""
     is_bool_array = isinstance(base, Tensor) and base.dtype == bool and not base.is_scalar
     if is_bool_array and type(exponent) is int and exponent == 2:
-        return lift(base, (np.ones(1, bool) ** 2).dtype)
+        return lift(base, (np.ones(1, bool) ** 2).dtype).then("Square")
     return power(operator.pow, base, exponent)
 
 
