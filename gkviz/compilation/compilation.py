@@ -25,6 +25,7 @@ from gkviz.passes.pipeline import chosen_passes, ends_split, split_pass, with_ea
 from gkviz.passes.splitter import Split, Splitter
 from gkviz.planning import Plan, Planner, Proposal, edits
 from gkviz.planning.area_graph import running_order
+from gkviz.planning.carry_over import carried_over
 from gkviz.planning.costs import Cost, Pricer
 from gkviz.planning.edits import Edited
 from gkviz.planning.protocol import plan_with_answer
@@ -150,6 +151,7 @@ class Compilation:
     def with_plan(self, plan: Plan) -> Compilation:
         if not isinstance(plan, Plan):
             raise InputError(f"with_plan takes a Plan, not a {type(plan).__name__}")
+        plan = carried_over(plan, self.split.graph)
         plan.require_made_for(self.split.graph.summaries)
         running_order(self.split.graph, plan)
         planner = Given(plan)

@@ -17,7 +17,7 @@ from gkviz.ir.words import listing
 from gkviz.kernels.kernel import BLOCKS, UNROLLS
 
 FILE_FORMAT = "gkviz plan"
-FILE_VERSION = 1
+FILE_VERSION = 2  # version 1 has the same fields, and its ops are those of an earlier tracer
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,7 @@ class Plan:
 
     areas: tuple[Area, ...]
     made_for: Mapping[str, OpSummary] | None = field(default=None, compare=False, repr=False)
+    version: int = field(default=FILE_VERSION, compare=False, repr=False, kw_only=True)  # of the file it came from
 
     def __post_init__(self) -> None:
         areas = tuple(self.areas) if isinstance(self.areas, Iterable) else None
@@ -142,7 +143,7 @@ def plan_text(plan: Plan) -> str:
         made_for = _json_lines({"name": name, **op._asdict()} for name, op in plan.made_for.items())
     entries = [
         f'"format": "{FILE_FORMAT}"',
-        f'"version": {FILE_VERSION}',
+        f'"version": {plan.version}',
         f'"areas": {areas}',
         f'"made_for": {made_for}',
     ]

@@ -23,10 +23,10 @@ def read_plan(text: str, name: str) -> Plan:
         if not isinstance(saved, dict) or saved.get("format") != FILE_FORMAT:
             raise InputError(f"{name}: this is not a plan that gkviz saved")
         version = saved["version"]
-        if version != FILE_VERSION:
-            raise InputError(f"{name}: its format has version {version!r}, and this gkviz reads {FILE_VERSION}")
+        if version not in range(1, FILE_VERSION + 1):
+            raise InputError(f"{name}: its format has version {version!r}, and this gkviz reads 1 to {FILE_VERSION}")
         made_for = _summaries(saved.get("made_for"))
-        return Plan(tuple(Area(**area) for area in saved["areas"]), made_for)
+        return Plan(tuple(Area(**area) for area in saved["areas"]), made_for, version=int(version))
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg})") from None
     except KeyError as error:
@@ -38,4 +38,7 @@ def read_plan(text: str, name: str) -> Plan:
 def _summaries(ops: Any) -> dict[str, OpSummary] | None:
     if ops is None:
         return None
-    return {op["name"]: OpSummary(op["op"], tuple(op["operands"]), op["settings"], op["type"]) for op in ops}
+    return {
+        op["name"]: OpSummary(str(op["op"]), tuple(map(str, op["operands"])), str(op["settings"]), str(op["type"]))
+        for op in ops
+    }

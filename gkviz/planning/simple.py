@@ -9,6 +9,7 @@ from gkviz.ir import Decision
 from gkviz.ir.errors import described
 from gkviz.planning import sentences
 from gkviz.planning.area_graph import running_order
+from gkviz.planning.carry_over import carried_over
 from gkviz.planning.plan import Area, Plan
 from gkviz.planning.planner import OpGraph, Planner, Proposal, alone
 from gkviz.planning.regroup import changes_that_build
@@ -35,7 +36,8 @@ class Given:
     name: str = "given"
 
     def propose(self, graph: OpGraph) -> Proposal:
-        return Proposal(self.plan, tuple(describe(self.name, self.plan.areas)))
+        plan = carried_over(self.plan, graph)
+        return Proposal(plan, tuple(describe(self.name, plan.areas)))
 
 
 @dataclass(frozen=True)

@@ -282,7 +282,7 @@ def test_a_plan_for_another_program_names_the_mismatch(rules, function, shape, m
     ("damage", "cause"),
     [
         (lambda text: text[:200], "line .*not valid JSON"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3"),
         (lambda text: text.replace('"mode": "composite"', '"mode": 7'), "damaged"),
         (lambda text: text.replace('["ReduceMax_1"]', "[[]]"), "damaged"),
         (lambda text: "[]", "not a plan"),
