@@ -185,3 +185,20 @@ def test_only_what_may_overflow_is_checked():
 def test_what_cannot_be_traced_names_the_users_line(function, advice):
     with pytest.raises(gkviz.InputError, match=rf"python_numbers\.py, line \d+: .*{advice}"):
         gkviz.trace(function, X)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: 1.0 / at_run_time(x, 0), np.inf),
+        (lambda x: at_run_time(x, 1.0) // 0.0, np.inf),
+        (lambda x: at_run_time(x, 1.0) % 0.0, np.nan),
+        (lambda x: at_run_time(x, 0) ** -1, np.inf),
+        (lambda x: at_run_time(x, 2.0) ** 5000, np.inf),
+        (lambda x: at_run_time(x, -8.0) ** 0.5, np.nan),
+        (lambda x: at_run_time(x, 2**53 + 1) == float(2**53), True),
+        (lambda x: at_run_time(x, 2**53 + 1) / 3, float(2**53) / 3),
+    ],
+)
+def test_floats_follow_float64_where_python_differs(function, expected):
+    np.testing.assert_equal(gkviz.compile(gkviz.trace(function, X)).run({"x": X})[0], expected)
