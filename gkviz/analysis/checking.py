@@ -180,8 +180,9 @@ def check(
         raise InputError(f"check takes a Compilation, not a {type(compilation).__name__}")
     target = get_device(device, threads)
     compilation.executable(target)  # what cannot run is reported before any long work
-    given, checker = with_checker(compilation.program, inputs)
-    return checker.verdict(compilation, given, target, progress)
+    with compilation.program.blaming_unconfirmed():
+        given, checker = with_checker(compilation.program, inputs)
+        return checker.verdict(compilation, given, target, progress)
 
 
 def with_checker(program: Program, inputs: Mapping[str, Any] | None) -> tuple[Mapping[str, Any], Checker]:

@@ -62,18 +62,21 @@ def compare(
     subjects: dict[str, timing.Subject] = {}
     for name, compilation in compilations.items():
         report()
-        given, checker = prepared(compilation.program)
+        with compilation.program.blaming_unconfirmed():
+            given, checker = prepared(compilation.program)
         row = {"plan": name} | _predicted(compilation) | context
         try:
-            if checker:
-                row |= _checked(checker.verdict(compilation, given, target, report))
-            subjects[name] = subject(compilation, given, target)
+            with compilation.program.blaming_unconfirmed():
+                if checker:
+                    row |= _checked(checker.verdict(compilation, given, target, report))
+                subjects[name] = subject(compilation, given, target)
         except OutOfMemory as error:
             row["problem"] = str(error)
         rows[name] = row
     report()
 
-    times = _measured(target, subjects, cache, rows)
+    with next(iter(compilations.values())).program.blaming_unconfirmed():
+        times = _measured(target, subjects, cache, rows)
     if not times:
         raise OutOfMemory(next(iter(rows.values()))["problem"])
     baseline = next(iter(times.values()))

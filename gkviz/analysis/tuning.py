@@ -55,7 +55,8 @@ def tune(
     timing.check_cache(cache)
     deadline, target = time.monotonic() + budget, get_device(device, threads)
     compilation.executable(target)
-    given, checker = with_checker(compilation.program, inputs)
+    with compilation.program.blaming_unconfirmed():
+        given, checker = with_checker(compilation.program, inputs)
     rows: list[dict[str, Any]] = []
 
     def note(change: str, trial: Compilation, measured: timing.Timing, **more: Any) -> None:
@@ -68,7 +69,8 @@ def tune(
         return checker.whole(compilation, given, target).match
 
     best, tried = compilation, {frozenset(compilation.plan.areas)}
-    (start,) = timing.measure(target, [subject(best, given, target)], cache)
+    with compilation.program.blaming_unconfirmed():
+        (start,) = timing.measure(target, [subject(best, given, target)], cache)
     note(f"the {best.planner.name} plan", best, start, speedup=1.0, verdict="baseline", kept=True)
     candidates = _neighbours(best, target.name)
     while time.monotonic() < deadline and (candidate := next(candidates, None)):

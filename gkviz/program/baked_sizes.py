@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gkviz.ir import Attrs, Editor, Node, TensorType, Type
+from gkviz.ir import Attrs, Editor, Kind, Module, Node, TensorType, Type
+from gkviz.ir.dag import reachable
 from gkviz.ir.types import Array, Shape, tensors_in
 from gkviz.ops import OPS
 from gkviz.program.file_numbers import numeric_settings
@@ -16,6 +17,8 @@ from gkviz.program.unconfirmed import Status
 
 _RESULT_SHAPE_SETTINGS = ("shape", "shapex", "orig_input_shape")
 _INDEXED_BY_COORDINATES = ("GatherNd", "TensorScatterAdd", "TensorScatterUpdate")
+_INDEX_ARITHMETIC = ("Add", "Sub", "Cast", "Reshape", "BroadcastTo", "ScalarCheck")
+_BOUND_POSITIONS = {"Less": 1, "LessEqual": 1, "Greater": 0, "GreaterEqual": 0}  # which operand is the upper bound
 
 
 def sets_its_shape(node: Node) -> bool:
@@ -97,6 +100,39 @@ def fitted_constant(value: Array, shape: Shape) -> tuple[Array, Status]:
             status = Status.INFERRED if is_uniform else Status.PLACEHOLDER
         value = value.take(np.arange(now) % size, axis)
     return value, status
+
+
+def loop_bounds_out_of_range(old: Module, editor: Editor, node: Node) -> Iterator[tuple[Node, Array]]:
+    """Each bound that may let a loop's counter index past an axis that has shrunk, and a bound that does not.
+
+    `node` is the op that indexes, and `old` the graph at its old sizes.
+    A bound keeps its distance from the end, as `len(x) - 1` would.
+    """
+    op = OPS[node.op]
+    if op.index_limit is None:
+        return
+    old_size = op.index_limit([operand.tensor for operand in old.operands(old[node.id])], old[node.id].attrs)
+    size = op.index_limit([operand.tensor for operand in editor.operands(node)], node.attrs)
+    if size >= old_size:
+        return
+
+    def sources(key: int) -> tuple[int, ...]:
+        return editor[key].inputs if editor[key].op in _INDEX_ARITHMETIC else ()
+
+    counters = {
+        key
+        for key in reachable([node.inputs[op.index_operand]], sources)
+        if editor[key].kind is Kind.PARAMETER and "is_while_header" in editor[editor[key].graph].attrs
+    }
+    for test in (one for one in old.nodes.values() if one.op in _BOUND_POSITIONS):
+        position = _BOUND_POSITIONS[test.op]
+        bound, counter = old[test.inputs[position]], test.inputs[1 - position]
+        is_integer = isinstance(bound.value, np.ndarray) and bound.value.size == 1 and bound.value.dtype.kind in "iu"
+        if not is_integer or not counters & reachable([counter], sources):
+            continue
+        greatest = bound.value.item() - (test.op in ("Less", "Greater"))  # that the counter can be
+        if size - 1 <= greatest < old_size:  # the index may be one more than the counter
+            yield bound, np.full_like(bound.value, max(bound.value.item() - (old_size - size), 0))
 
 
 def indices_out_of_range(editor: Editor, node: Node) -> Iterator[tuple[Node, Array]]:

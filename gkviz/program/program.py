@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
@@ -13,13 +14,14 @@ import numpy as np
 from gkviz.ir import InputError, Kind, Module, TensorType, Type
 from gkviz.ir.types import ITEMSIZE, Array, Shape
 from gkviz.ir.words import count
+from gkviz.ops.meaning import CannotRun
 from gkviz.program.effects import written_inputs
 from gkviz.program.given_values import GivenValues, Values
 from gkviz.program.random_inputs import random_values
 from gkviz.program.resizing import resized
 from gkviz.program.shapes import following, given_types, twins
-from gkviz.program.sources import pickled, unpickled
-from gkviz.program.unconfirmed import Unconfirmed, refusal, unconfirmed_in
+from gkviz.program.sources import SourceChange, pickled, source_change, unpickled
+from gkviz.program.unconfirmed import Unconfirmed, refusal, unconfirmed_in, with_placeholders
 
 T = TypeVar("T")
 
@@ -27,18 +29,27 @@ T = TypeVar("T")
 class Program:
     """What `load`, `trace` and `sample` give, and what `compile`, `evaluate` and `explore` take."""
 
+    source_may_change = False
+    _lost_source = ""  # why a traced function was resized as a file is
+
     def __init__(
         self,
         module: Module,
         name: str,
         defaults: Mapping[str, Array] | None = None,
         remake: Callable[[Mapping[str, TensorType]], Program] | None = None,
+        *,
+        source_may_change: bool = False,
     ) -> None:
-        """`remake` builds the program again from its source, given a type for each input."""
+        """`remake` builds the program again from its source, given a type for each input.
+
+        If `source_may_change`, as a function's closure can, it is trusted only while it still builds `module`.
+        """
         self.module = module
         self.name = name
         self.defaults = dict(defaults or {})  # what an input is if a run does not give it: a model's weights
         self.remake = remake
+        self.source_may_change = source_may_change
 
     def __getstate__(self) -> dict[str, Any]:
         """A source that cannot be pickled is left out, and the program then behaves as a file does."""
@@ -91,17 +102,45 @@ class Program:
 
         The other inputs follow axis by axis: after one shape if they can, and after named ones if they must.
 
-        A program with a source is built again. A file keeps its constants, and gives no results while any is
-        `unconfirmed`. `values` is a dict of new values by name, or "keep" to confirm the present ones. To change
-        some and keep the rest: `program.with_shapes(shape, values={"Mul_1": 0.01}).with_shapes(values="keep")`.
+        A program with a source is built again, unless that is a function which no longer traces to this program.
+        A file keeps its constants, and gives no results while any is `unconfirmed`. `values` is a dict of new
+        values by name, or "keep" to confirm the present ones. To change some and keep the rest:
+        `program.with_shapes(shape, values={"Mul_1": 0.01}).with_shapes(values="keep")`.
         """
         remake = self.remake
         if remake is None:
-            module = self._first_fit(shapes, named, lambda types: resized(self.module, types, values))
-            return Program(module, self.name, self.defaults)
-        program = self._first_fit(shapes, named, lambda types: remake({**self._inputs, **types}))
+            return self._resized_as_file(shapes, named, values, self._lost_source)
+
+        def rebuilt() -> Program:
+            return self._first_fit(shapes, named, lambda types: remake({**self._inputs, **types}))
+
+        change = source_change(self.module, lambda: remake(self._inputs).module) if self.source_may_change else None
+        if change is not None:
+            try:
+                return self._resized_as_file(shapes, named, values, change.value)
+            except InputError:
+                if change is not SourceChange.CONSTANTS or values is not None:
+                    raise
+            # The function may draw random weights, and still knows how to fit its ops to the new sizes.
+            return self._without_source(with_placeholders(rebuilt().module), change.value)
+        program = rebuilt()
         if values is not None and not GivenValues(program.module, values).changes_nothing():
             raise InputError(f"{self.name} is built again from its source, and so needs no values")
+        return program
+
+    def _resized_as_file(self, shapes: Any, named: Mapping[str, Shape], values: Values, lost_source: str) -> Program:
+        file = Program(self.module, self.name, self.defaults)
+        try:
+            module = file._first_fit(shapes, named, lambda types: resized(self.module, types, values))
+        except InputError as error:
+            if not lost_source:
+                raise
+            raise InputError(f"{error}. {lost_source}") from None
+        return self._without_source(module, lost_source)
+
+    def _without_source(self, module: Module, lost_source: str) -> Program:
+        program = Program(module, self.name, self.defaults)
+        program._lost_source = lost_source
         return program
 
     def _first_fit(self, shapes: Any, named: Mapping[str, Shape], build: Callable[[Mapping[str, TensorType]], T]) -> T:
@@ -132,7 +171,18 @@ class Program:
     def require_confirmed(self) -> None:
         """Raise an InputError that lists what is `unconfirmed`. Whatever hands results to the user calls it first."""
         if self.unconfirmed:
-            raise refusal(self.name, self.unconfirmed)
+            error = refusal(self.name, self.unconfirmed)
+            raise InputError(f"{error}. {self._lost_source}") if self._lost_source else error
+
+    @contextlib.contextmanager
+    def blaming_unconfirmed(self) -> Iterator[None]:
+        """If an op cannot run, as with an index out of range, add the `unconfirmed` constants to the error."""
+        try:
+            yield
+        except CannotRun as error:
+            if not self.unconfirmed:
+                raise
+            raise InputError(f"{error}. {refusal(self.name, self.unconfirmed)}") from None
 
     @cached_property
     def _inputs(self) -> dict[str, TensorType]:

@@ -18,7 +18,7 @@ from gkviz.ops import OPS
 from gkviz.ops.host import HOST
 from gkviz.ops.meaning import specialise
 from gkviz.ops.reductions import reduced_shape
-from gkviz.program.baked_sizes import fitted_constant, indices_out_of_range
+from gkviz.program.baked_sizes import fitted_constant, indices_out_of_range, loop_bounds_out_of_range
 from gkviz.program.file_numbers import Key, Number, holds_arrays, numbers_in
 from gkviz.program.given_values import GivenValues, Values
 from gkviz.program.result_types import TypeRule, are_static
@@ -140,7 +140,7 @@ class _Resized:
         return rule(operands, node.attrs) if self._is_affected(node, operands) else rule.node.type
 
     def _finish_op(self, node: Node, operands: list[Type]) -> None:
-        """Bring an op's new settings to their normal form, and its constant indices into range."""
+        """Bring an op's new settings to their normal form, and its constant indices and loop bounds into range."""
         editor, old = self._editor, self._old[node.id]
         attrs = {**node.attrs, **specialise(node._replace(type=UNKNOWN), operands).attrs}
         if node.attrs != old.attrs or "pad_list" in attrs:
@@ -152,6 +152,12 @@ class _Resized:
                 raise InputError(f"the indices given for {node.label} are out of range")
             editor.update(constant.id, value=wrapped)
             self._fitted_constants[constant.id] = Status.PLACEHOLDER
+        if not are_static(self._rules[node.id].operands):
+            return
+        for bound, lowered in loop_bounds_out_of_range(self._old, editor, node._replace(attrs=attrs)):
+            if bound.id not in self._given.constants and lowered < editor[bound.id].value:
+                editor.update(bound.id, value=lowered)
+                self._fitted_constants[bound.id] = Status.PLACEHOLDER
 
     def _unconfirmed(self, earlier: Mapping[str, Status]) -> dict[str, Status]:
         old, new = self._old, self._editor.snapshot()

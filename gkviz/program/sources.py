@@ -1,16 +1,56 @@
-"""Pickling what builds a program again, which may be a lambda, or a function that another process lacks."""
+"""What builds a program again: whether it still builds the same one, and how it is pickled.
+
+It may be a lambda, a function that another process lacks, or a closure whose variables have changed.
+"""
 
 from __future__ import annotations
 
+import enum
 import io
 import pickle
 import sys
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gkviz.ir import Module
 from gkviz.ir.types import Array
+
+
+class SourceChange(enum.Enum):
+    """How a function differs from when it was traced. Each value is a sentence for an error."""
+
+    CONSTANTS = (
+        "Its function now traces to other constants (a closure or a global has changed, or it draws random numbers),"
+        " so it counts as a file"
+    )
+    OPS = "Its function now traces to other ops (a closure or a global has changed), so it counts as a file"
+    FAILS = "Its function can no longer be traced at the original sizes, so it counts as a file"
+
+
+def source_change(module: Module, build_again: Callable[[], Module]) -> SourceChange | None:
+    """None if `build_again` gives the same graph as `module`, with the same constants to the bit."""
+    try:
+        again = build_again()
+    except Exception:  # the user's function may raise anything
+        return SourceChange.FAILS
+    if _structure(module) != _structure(again):
+        return SourceChange.OPS
+    pairs = ((module[a].value, again[b].value) for a, b in zip(sorted(module.nodes), sorted(again.nodes), strict=True))
+    if any(isinstance(before, np.ndarray) and before.tobytes() != now.tobytes() for before, now in pairs):
+        return SourceChange.CONSTANTS
+    return None
+
+
+def _structure(module: Module) -> list[tuple[Any, ...]]:
+    """The nodes in the order in which they were made, without their ids, source lines and values."""
+    position = {key: index for index, key in enumerate(sorted(module.nodes))}
+    return [
+        (node.kind, node.name, node.op, node.type, repr(dict(node.attrs)), [position[key] for key in node.references])
+        for node in (module[key] for key in position)
+    ]
 
 
 class PickledSource(NamedTuple):

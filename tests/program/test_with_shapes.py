@@ -544,3 +544,89 @@ def test_every_dump_is_checked_at_another_batch_size(case):
         if program and manifest[name].get("numeric") == "ok":
             verify(program.module)
             assert gkviz.check(gkviz.compile(program), device="cpu"), name
+
+
+def test_a_closure_that_has_changed_is_not_used():
+    programs = [gkviz.trace(lambda x: x * k, f32(4)) for k in (1.5, 2.0, 3.0)]  # noqa: B023
+    resized = programs[0].with_shapes((2,))
+    assert_refuses(resized, "Mul_1 = 1.5")
+    assert_refuses(resized.with_shapes((3,)), "a closure or a global has changed")
+    assert_computes(resized.with_shapes(values="keep"), lambda x: x * 1.5)
+    assert_computes(programs[2].with_shapes((2,)), lambda x: x * 3)
+
+
+@pytest.mark.parametrize("later", [np.cos, None])
+def test_a_function_that_now_has_other_ops_or_fails_keeps_its_graph(later):
+    activation = np.sin
+    program = gkviz.trace(lambda x: activation(x), f32(4))
+    activation = later
+    assert_computes(copy.deepcopy(program).with_shapes((2,)), np.sin)
+
+
+def test_a_table_that_was_changed_in_place_is_not_used():
+    table = np.ones(6, "float32")
+    program = gkviz.trace(lambda x: x + table, f32(4, 6))
+    table[3] = 7
+    assert_computes(program.with_shapes((2, 6)).with_shapes(values="keep"), lambda x: x + 1)
+
+
+@pytest.mark.parametrize("mix", [lambda y: y, lambda y: y[:, : y.shape[0]] + y[:, : y.shape[0]].T, lambda y: sum(y)])
+def test_a_function_that_draws_random_weights_is_resized_and_timed(mix):
+    random = np.random.default_rng(0)
+    program = gkviz.trace(lambda x: mix(x @ random.random((x.shape[1], 8), "float32")), f32(4, 6))
+    resized = program.with_shapes((2, 5))
+    assert resized.inputs["x"] == f32(2, 5)
+    assert_refuses(resized, "draws random numbers")
+    assert gkviz.compare({"plan": gkviz.compile(resized)}).time_us[0] > 0
+
+
+def test_a_random_function_whose_graph_cannot_fit_is_traced_with_placeholders():
+    random = np.random.default_rng(0)
+    program = gkviz.trace(lambda x: (x + x.T if x.shape[0] == x.shape[1] else x) * random.random(), f32(4, 4))
+    resized = program.with_shapes((2, 4))
+    assert gkviz.check(gkviz.compile(resized))
+    assert_refuses(resized.with_shapes(values="keep"), "give a value for Mul_1")
+
+
+def test_a_sample_is_built_once_for_a_new_size():
+    program, builds = gkviz.sample("softmax"), []
+    remake = program.remake
+    program.remake = lambda types: builds.append(types) or remake(types)
+    program.with_shapes((2, 8))
+    assert len(builds) == 1
+
+
+def sum_of_rows(x):
+    return gkviz.while_loop(lambda i, total: i < len(x), lambda i, total: (i + 1, total + x[i]), 0, x[0] * 0)[1]
+
+
+def sum_of_later_rows(x):
+    return gkviz.while_loop(lambda i, total: i < len(x) - 1, lambda i, total: (i + 1, total + x[i + 1]), 0, x[0])[1]
+
+
+@pytest.mark.parametrize(("function", "bound"), [(sum_of_rows, 2), (sum_of_later_rows, 1)])
+def test_a_loop_over_an_axis_that_has_shrunk_is_checked_and_timed(function, bound, tmp_path):
+    gkviz.save(gkviz.trace(function, f32(4, 6)), tmp_path / "loop.ir")
+    resized = gkviz.load(tmp_path / "loop.ir").with_shapes((2, 6))
+    assert gkviz.check(gkviz.compile(resized))
+    assert gkviz.compare({"plan": gkviz.compile(resized)}).time_us[0] > 0
+    assert_refuses(resized.with_shapes(values="keep"), f"Less_1 = {bound} (placeholder)")
+    assert_computes(resized.with_shapes(values={"Less_1": bound}).with_shapes(values="keep"), function)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        gkviz.check,
+        gkviz.tune,
+        lambda compilation: gkviz.compare({"plan": compilation}),
+        lambda compilation: gkviz.compare({"plan": compilation}, check=False),
+    ],
+)
+def test_an_index_that_stays_out_of_range_names_the_unconfirmed_constants(use):
+    def backwards(x):
+        return gkviz.while_loop(lambda i, y: i >= 0, lambda i, y: (i - 1, y + x[i]), len(x) - 1, x[0])[1]
+
+    compilation = gkviz.compile(as_file(backwards, f32(4, 6)).with_shapes((2, 6)))
+    with pytest.raises(gkviz.InputError, match=r"index 3 is out of range.*unconfirmed constants.* = 3.*values="):
+        use(compilation)

@@ -63,7 +63,8 @@ def _trace(function: Callable[..., Any], bound: inspect.BoundArguments, types: M
     editor.remove_unreachable()
     for node in [editor[node_id] for node_id in sorted(editor.nodes) if editor[node_id].name == UNNAMED]:
         editor.update(node.id, name=editor.numbered(f"{node.op or 'call'}_"))
-    return Program(editor.snapshot(), name_of(function), remake=functools.partial(_trace, function, bound))
+    remake = functools.partial(_trace, function, bound)
+    return Program(editor.snapshot(), name_of(function), remake=remake, source_may_change=True)
 
 
 def function(body: Callable[..., Any] | None = None, **flags: Any) -> Any:
