@@ -20,8 +20,8 @@ from gkviz.program.given_values import GivenValues, Values
 from gkviz.program.random_inputs import random_values
 from gkviz.program.resizing import resized
 from gkviz.program.shapes import following, given_types, twins
-from gkviz.program.sources import SourceChange, pickled, source_change, unpickled
-from gkviz.program.unconfirmed import Unconfirmed, refusal, unconfirmed_in, with_placeholders
+from gkviz.program.sources import pickled, source_change, unpickled
+from gkviz.program.unconfirmed import Unconfirmed, refusal, unconfirmed_in
 
 T = TypeVar("T")
 
@@ -111,19 +111,10 @@ class Program:
         if remake is None:
             return self._resized_as_file(shapes, named, values, self._lost_source)
 
-        def rebuilt() -> Program:
-            return self._first_fit(shapes, named, lambda types: remake({**self._inputs, **types}))
-
-        change = source_change(self.module, lambda: remake(self._inputs).module) if self.source_may_change else None
-        if change is not None:
-            try:
-                return self._resized_as_file(shapes, named, values, change.value)
-            except InputError:
-                if change is not SourceChange.CONSTANTS or values is not None:
-                    raise
-            # The function may draw random weights, and still knows how to fit its ops to the new sizes.
-            return self._without_source(with_placeholders(rebuilt().module), change.value)
-        program = rebuilt()
+        change = source_change(self.module, lambda: remake(self._inputs).module) if self.source_may_change else ""
+        if change:
+            return self._resized_as_file(shapes, named, values, change)
+        program = self._first_fit(shapes, named, lambda types: remake({**self._inputs, **types}))
         if values is not None and not GivenValues(program.module, values).changes_nothing():
             raise InputError(f"{self.name} is built again from its source, and so needs no values")
         return program
@@ -136,9 +127,6 @@ class Program:
             if not lost_source:
                 raise
             raise InputError(f"{error}. {lost_source}") from None
-        return self._without_source(module, lost_source)
-
-    def _without_source(self, module: Module, lost_source: str) -> Program:
         program = Program(module, self.name, self.defaults)
         program._lost_source = lost_source
         return program

@@ -5,7 +5,6 @@ It may be a lambda, a function that another process lacks, or a closure whose va
 
 from __future__ import annotations
 
-import enum
 import io
 import pickle
 import sys
@@ -19,29 +18,25 @@ from gkviz.ir import Module
 from gkviz.ir.types import Array
 
 
-class SourceChange(enum.Enum):
-    """How a function differs from when it was traced. Each value is a sentence for an error."""
-
-    CONSTANTS = (
-        "Its function now traces to other constants (a closure or a global has changed, or it draws random numbers),"
-        " so it counts as a file"
-    )
-    OPS = "Its function now traces to other ops (a closure or a global has changed), so it counts as a file"
-    FAILS = "Its function can no longer be traced at the original sizes, so it counts as a file"
-
-
-def source_change(module: Module, build_again: Callable[[], Module]) -> SourceChange | None:
-    """None if `build_again` gives the same graph as `module`, with the same constants to the bit."""
+def source_change(module: Module, build_again: Callable[[], Module]) -> str:
+    """Why a function can no longer be trusted to build `module`, as a sentence for an error; or an empty string."""
     try:
         again = build_again()
+        # One that differs on every call draws random numbers, and has no one graph to keep to.
+        if _are_equal(module, again) or not _are_equal(again, build_again()):
+            return ""
     except Exception:  # the user's function may raise anything
-        return SourceChange.FAILS
-    if _structure(module) != _structure(again):
-        return SourceChange.OPS
-    pairs = ((module[a].value, again[b].value) for a, b in zip(sorted(module.nodes), sorted(again.nodes), strict=True))
-    if any(isinstance(before, np.ndarray) and before.tobytes() != now.tobytes() for before, now in pairs):
-        return SourceChange.CONSTANTS
-    return None
+        return "Its function can no longer be traced at the original sizes, so it counts as a file"
+    what = "constants" if _structure(module) == _structure(again) else "ops"
+    return f"Its function now traces to other {what} (a closure or a global has changed), so it counts as a file"
+
+
+def _are_equal(one: Module, other: Module) -> bool:
+    """The same graph, with the same constants to the bit."""
+    if _structure(one) != _structure(other):
+        return False
+    pairs = ((one[a].value, other[b].value) for a, b in zip(sorted(one.nodes), sorted(other.nodes), strict=True))
+    return all(a.tobytes() == b.tobytes() for a, b in pairs if isinstance(a, np.ndarray))
 
 
 def _structure(module: Module) -> list[tuple[Any, ...]]:

@@ -77,14 +77,6 @@ def record(editor: Editor, statuses: Mapping[str, Status]) -> None:
     editor.update(editor.entry, attrs=flags)
 
 
-def with_placeholders(module: Module) -> Module:
-    """The graph, with every number recorded as a placeholder."""
-    editor = Editor(module)
-    record(editor, {number.name: Status.PLACEHOLDER for number in numbers_in(module)})
-    editor.take_changes()
-    return editor.snapshot()
-
-
 def inherit(editor: Editor, whole: Module) -> None:
     """Record the unconfirmed numbers of a graph whose ops were taken from `whole`."""
     statuses = {one.name: one.status for one in unconfirmed_in(whole)}

@@ -571,21 +571,12 @@ def test_a_table_that_was_changed_in_place_is_not_used():
 
 
 @pytest.mark.parametrize("mix", [lambda y: y, lambda y: y[:, : y.shape[0]] + y[:, : y.shape[0]].T, lambda y: sum(y)])
-def test_a_function_that_draws_random_weights_is_resized_and_timed(mix):
+def test_a_function_that_draws_random_weights_is_traced_again(mix):
     random = np.random.default_rng(0)
     program = gkviz.trace(lambda x: mix(x @ random.random((x.shape[1], 8), "float32")), f32(4, 6))
     resized = program.with_shapes((2, 5))
-    assert resized.inputs["x"] == f32(2, 5)
-    assert_refuses(resized, "draws random numbers")
-    assert gkviz.compare({"plan": gkviz.compile(resized)}).time_us[0] > 0
-
-
-def test_a_random_function_whose_graph_cannot_fit_is_traced_with_placeholders():
-    random = np.random.default_rng(0)
-    program = gkviz.trace(lambda x: (x + x.T if x.shape[0] == x.shape[1] else x) * random.random(), f32(4, 4))
-    resized = program.with_shapes((2, 4))
-    assert gkviz.check(gkviz.compile(resized))
-    assert_refuses(resized.with_shapes(values="keep"), "give a value for Mul_1")
+    (result,) = gkviz.evaluate(resized, resized.random_inputs())
+    assert result.shape == mix(np.zeros((2, 8))).shape
 
 
 def test_a_sample_is_built_once_for_a_new_size():
