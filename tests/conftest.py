@@ -23,6 +23,8 @@ SLOW_ON_THE_STAND_IN = {
     "test_right_answers.py",
     "test_samples.py",
     "test_schedules.py",
+    "test_traced_python_numbers.py",
+    "test_traced_values.py",
     "test_tracing.py",
 }
 

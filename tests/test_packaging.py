@@ -12,6 +12,7 @@ import venv
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.browser.lab import running_lab
 from tests.support import ROOT
@@ -77,6 +78,12 @@ def test_conda_brings_every_dependency_at_the_same_bound():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     listed = re.findall(r"- (\S+)", (ROOT / "environment.yml").read_text(encoding="utf-8").replace("-base", ""))
     assert {*project["dependencies"], f"python{project['requires-python']}"} <= set(listed)
+
+
+def test_numpy_is_new_enough_for_bfloat16_in_cupy():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    (numpy,) = (one for one in map(Requirement, project["dependencies"]) if one.name == "numpy")
+    assert "2.1.1" not in numpy.specifier
 
 
 def test_the_operators_page_is_current():

@@ -225,6 +225,37 @@ def test_the_top_bar_says_when_a_cost_is_for_one_turn_of_a_loop(page):
         assert_uncut(summary)
 
 
+ON_THE_GPU = """\
+import contextlib, sys
+sys.path.append({root!r})
+from tests.stand_in import installation
+import gkviz
+from gkviz.runtime import cuda, timing
+if not installation.has_real_gpu():
+    session = contextlib.ExitStack()
+    session.enter_context(installation.plugged_in())
+    timing.COPIED_BYTES["cuda"] = cuda.FLUSH_BYTES = 4096
+    timing.MIN_REPEATS = timing.MAX_REPEATS = 2
+gkviz.explore(gkviz.load({dump!r}), planner="mindspore", tab="timing")
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.corpus
+def test_a_real_dump_is_timed_on_the_gpu(page):
+    dump = next(corpus("ir/2.10.0/softmax").glob("*_auto_monad_*.ir"))
+    explorer = run_cells(page, ON_THE_GPU.format(root=str(ROOT), dump=str(dump)))
+    expect(explorer.get_by_label("Device")).to_have_value("cuda")
+    press(explorer, "Check and time")
+    expect(explorer.locator(".gk-plan")).to_have_text([re.compile("✓ error")] * 2)
+    expect(explorer.locator(".gk-table")).to_have_count(2)
+    method = explorer.locator(".gk-chart p").first
+    expect(method).to_contain_text(re.compile(r"Measured on cuda \(.*each replayed as a CUDA graph"))
+    for window in in_each_window(explorer):
+        keep(explorer, f"timing-cuda-{window}")
+        assert_uncut(method)
+
+
 def test_a_large_graph_and_a_dump_folder(page):
     path = max(corpus("ir/2.0.0/transformer12_grad").rglob("*.ir"), key=lambda path: path.stat().st_size)
     explorer = run_cells(page, f"import gkviz\ngkviz.explore({str(path)!r}, planner='mindspore')")
