@@ -107,7 +107,8 @@ export function kernelTables(tables, select) {
 function kernelCaption({ plan, rows }) {
   if (rows.length === 0) return `The ${plan} plan has no kernels`;
   const { device, copy_gb_per_s: bandwidth } = rows[0];
-  return `Kernels of the ${plan} plan, each timed alone on ${device}, which copies at ${bandwidth.toFixed(0)} GB/s`;
+  const caption = `Kernels of the ${plan} plan, each timed alone on ${device}`;
+  return bandwidth ? `${caption}, which copies at ${bandwidth.toFixed(0)} GB/s` : caption;
 }
 
 /**
@@ -122,7 +123,8 @@ function kernelRow(row, longest, select) {
     cells.push(h("td.gk-problem", { colSpan: MEASURED_COLUMNS }, row.problem));
   } else {
     const bar = timeBar(row.total_us, row.spread_us * row.count, longest);
-    cells.push(cell(row.gb_per_s.toFixed(1)), cell(duration(row.time_us)), cell(`× ${row.count}`), cell(bar));
+    const time = row.includes_host ? `${duration(row.time_us)} with Python's` : duration(row.time_us);
+    cells.push(cell(row.gb_per_s?.toFixed(1) ?? ""), cell(time), cell(`× ${row.count}`), cell(bar));
   }
   return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...cells);
 }

@@ -59,7 +59,8 @@ class LogAxis {
  */
 export function roofline(tables) {
   const points = kernelPoints(tables);
-  if (points.length === 0) return null;
+  // A device with too little free memory cannot measure its rates.
+  if (points.length === 0 || !points[0].row.copy_gb_per_s) return null;
   const bandwidth = Math.log10(points[0].row.copy_gb_per_s);
   const peak = Math.log10(points[0].row.peak_gop_per_s);
   const ridge = peak - bandwidth; // the intensity at which memory stops being the limit

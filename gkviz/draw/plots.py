@@ -14,6 +14,7 @@ from matplotlib.ticker import EngFormatter
 from gkviz.draw.colours import HUES, YELLOW
 from gkviz.draw.labels import truncate
 from gkviz.ir import InputError
+from gkviz.runtime.timing import METHODS_WITH_HOST
 
 COLOURS = [hue for hue in HUES if hue != YELLOW]  # a thin yellow line is hard to see
 MARKERS = ("o", "s", "D", "^", "v", "P")
@@ -175,7 +176,8 @@ def _new_plot(tables: Mapping[str, pd.DataFrame], title: str, height: float = FI
     caches = " and ".join(rows["cache"].unique())
     figure = Plot((FIGURE_WIDTH, height), layout="constrained")
     axes = figure.subplots()
-    axes.set_title(f"{title} on {devices}, {caches} cache", loc="left", fontsize=11)
+    note = ", with Python's time" if "method" in rows and rows["method"].isin(METHODS_WITH_HOST).any() else ""
+    axes.set_title(f"{title} on {devices}, {caches} cache{note}", loc="left", fontsize=11)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e6e6")
     axes.set_axisbelow(True)

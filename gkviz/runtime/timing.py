@@ -32,6 +32,7 @@ COPIED_BYTES = {"cpu": 32 * 2**20, "cuda": 256 * 2**20}
 
 # The methods. On a GPU, one that includes Python's time says so with a suffix.
 WALL_CLOCK, GRAPH, LAUNCHES, WITH_HOST = "wall clock", "graph", "launches", " + host"
+METHODS_WITH_HOST = (GRAPH + WITH_HOST, LAUNCHES + WITH_HOST)
 
 
 class Subject(NamedTuple):

@@ -13,7 +13,7 @@ from gkviz.analysis import compare
 from gkviz.compilation.tables import grouped
 from gkviz.ir.words import listing
 from gkviz.runtime.support import Support, support
-from gkviz.runtime.timing import Timing
+from gkviz.runtime.timing import METHODS_WITH_HOST, Timing
 from gkviz.ui.payloads import Json
 from gkviz.ui.subject import Subject
 
@@ -78,7 +78,9 @@ def timings_json(timings: Timings | None) -> Json:
     painted = []
     for index, (name, table) in enumerate(timings.kernels.items()):
         is_present = index == 0
-        kernel_tables.append({"plan": name, "role": _role(name, is_present=is_present), "rows": _rows(grouped(table))})
+        groups = grouped(table)
+        rows = _rows(groups.assign(includes_host=groups["method"].isin(METHODS_WITH_HOST)))
+        kernel_tables.append({"plan": name, "role": _role(name, is_present=is_present), "rows": rows})
         if is_present:
             painted = _rows(table[["ops", "time_us"]])
     return {"plans": plans, "untimed": untimed, "kernels": kernel_tables, "painted": painted}

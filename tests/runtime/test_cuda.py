@@ -288,6 +288,15 @@ def test_one_plan_that_waits_puts_the_hosts_time_into_all_and_says_so(cupy):
     assert set(gkviz.compare(mixed, device="cuda").method) == {"launches + host"}
 
 
+def test_the_timing_tab_and_the_plots_announce_the_hosts_time(cupy):
+    pytest.importorskip("anywidget")
+    explorer = gkviz.explore(compiled(lambda x: np.sort(np.exp(x)), f32(8)))
+    timings = explorer.time("cuda", "warm")
+    rows = explorer._timings["kernels"][0]["rows"]
+    assert [row["name"] for row in rows if row["includes_host"]] == ["ArgSort_1"]
+    assert gkviz.plot_times(timings.plans).axes[0].get_title("left").endswith("with Python's time")
+
+
 def test_a_graph_that_python_is_too_slow_to_hide_says_so(stand_in, cupy, monkeypatch):
     monkeypatch.setattr(cupy.cuda, "Event", type("Reached", (cupy.cuda.Event,), {"done": True}))
     assert set(compiled(softmax, f32(4, 8)).time("cuda").method) == {"graph + host"}

@@ -1700,7 +1700,8 @@ function kernelTables(tables, select) {
 function kernelCaption({ plan, rows }) {
   if (rows.length === 0) return `The ${plan} plan has no kernels`;
   const { device, copy_gb_per_s: bandwidth } = rows[0];
-  return `Kernels of the ${plan} plan, each timed alone on ${device}, which copies at ${bandwidth.toFixed(0)} GB/s`;
+  const caption = `Kernels of the ${plan} plan, each timed alone on ${device}`;
+  return bandwidth ? `${caption}, which copies at ${bandwidth.toFixed(0)} GB/s` : caption;
 }
 function kernelRow(row, longest, select) {
   const cell = (content) => h("td", {}, content);
@@ -1709,7 +1710,8 @@ function kernelRow(row, longest, select) {
     cells.push(h("td.gk-problem", { colSpan: MEASURED_COLUMNS }, row.problem));
   } else {
     const bar = timeBar(row.total_us, row.spread_us * row.count, longest);
-    cells.push(cell(row.gb_per_s.toFixed(1)), cell(duration(row.time_us)), cell(`\xD7 ${row.count}`), cell(bar));
+    const time = row.includes_host ? `${duration(row.time_us)} with Python's` : duration(row.time_us);
+    cells.push(cell(row.gb_per_s?.toFixed(1) ?? ""), cell(time), cell(`\xD7 ${row.count}`), cell(bar));
   }
   return h("tr", { title: row.ops.join(", "), onclick: () => select(row.ops.slice(0, 1)) }, ...cells);
 }
@@ -1758,7 +1760,7 @@ var LogAxis = class {
 };
 function roofline(tables) {
   const points = kernelPoints(tables);
-  if (points.length === 0) return null;
+  if (points.length === 0 || !points[0].row.copy_gb_per_s) return null;
   const bandwidth = Math.log10(points[0].row.copy_gb_per_s);
   const peak = Math.log10(points[0].row.peak_gop_per_s);
   const ridge = peak - bandwidth;
