@@ -1,7 +1,6 @@
 """Every graph of the corpus, under every planner, on every device that can hold it."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,7 +8,7 @@ import gkviz
 from gkviz.analysis.checking import with_checker
 from gkviz.runtime.devices import get_device
 from tests.nvrtc import assert_compiles_for_gpu
-from tests.support import corpus, corpus_files, need_device
+from tests.support import assert_right_but_for_noise, corpus, corpus_files, need_device
 
 GRAPHS = corpus_files("split/*/*.json") + [name for name in corpus_files("split/*/*.info") if name != "missing"]
 PLANNERS = ["traffic", "mindspore", "unfused"]
@@ -21,8 +20,6 @@ CANNOT_RUN = {
 }
 # Their kernels hold hundreds of live values, or divide often: a division's slow path is a call, which saves registers.
 MAY_SPILL = ("random_2000_s0",)
-# Some of their outputs cancel to rounding noise, as the gradient of a key's bias does, and so are undecided.
-HAVE_NOISE = ("random_1000_s0", "random_2000_s0", "block_grad", "transformer12_grad")
 SIMULATED_BYTES, SIMULATED_OPS = 2**20, 60
 
 
@@ -38,16 +35,14 @@ def test_traffic_never_predicts_a_slower_plan_and_the_cost_is_the_kernels(name):
             )
 
 
-def assert_right_under_each_planner(program, devices, has_noise=False):
+def assert_right_under_each_planner(name, program, devices):
     first = gkviz.compile(program)
     inputs, checker = with_checker(program, None)
     for compilation in map(first.with_planner, PLANNERS):
         for device in devices:
             need_device(device)
             found = checker.whole(compilation, inputs, get_device(device))
-            for output in found.outputs:
-                is_excused = has_noise and "so much rounding noise" in output.reason
-                assert output or is_excused, f"{compilation.planner.name} on {device}: {output.reason}"
+            assert_right_but_for_noise(found, f"{name} under {compilation.planner.name} on {device}")
     return first
 
 
@@ -59,7 +54,7 @@ def test_a_composite_kernel_is_right_and_compiles_for_a_gpu(name):
         with pytest.raises(gkviz.InputError, match=cause):
             gkviz.check(gkviz.compile(program), device="cpu")
         return
-    compilation = assert_right_under_each_planner(program, ["cpu"], has_noise=program.name in HAVE_NOISE)
+    compilation = assert_right_under_each_planner(name, program, ["cpu"])
     for planner in PLANNERS:
         assert_compiles_for_gpu(compilation.with_planner(planner), may_spill=program.name in MAY_SPILL)
     if compilation.cost.nbytes <= SIMULATED_BYTES and len(compilation.plan.home) <= SIMULATED_OPS:
@@ -70,7 +65,7 @@ def test_a_composite_kernel_is_right_and_compiles_for_a_gpu(name):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", corpus_files("split/generated/*_64x128.json"))
 def test_a_small_composite_kernel_on_a_gpu(name):
-    assert_right_under_each_planner(gkviz.load(corpus(name)), ["cuda"])
+    assert_right_under_each_planner(name, gkviz.load(corpus(name)), ["cuda"])
 
 
 @pytest.mark.corpus
@@ -83,6 +78,6 @@ def test_a_dump_is_right_and_compiles_for_a_gpu(case):
     for name in names:
         program = gkviz.load(corpus(f"ir/{name}"))
         devices = ["cpu", "cuda-sim"] if name == names[-1] else ["cpu"]
-        compilation = assert_right_under_each_planner(program, devices, has_noise=Path(case).name in HAVE_NOISE)
+        compilation = assert_right_under_each_planner(name, program, devices)
         for planner in PLANNERS:
             assert_compiles_for_gpu(compilation.with_planner(planner))

@@ -95,14 +95,12 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
     def described(where: Array) -> str:
         return _describe(actual, expected.wide, where, expected.own_error + right_within * yardstick)
 
-    def unexplained(off: Array, limit: Array, *, only_by_jumps: bool = False) -> Array:
-        """The elements that are `off` by more than the limit, and that no extreme run moves about as far."""
-        if not (where := off > limit).any():
+    def unexplained(where: Array) -> Array:
+        """Those of the elements that no extreme run moves about as far."""
+        if not where.any():
             return where
         reach = evidence.extremes(progress)[index].reach
-        jumped = (reach > JUMP * yardstick) & evidence.chose
-        allowance = _allowance(reach, jumped)
-        return where & (off > (np.where(jumped, allowance, 0) if only_by_jumps else allowance))
+        return where & (excess > _allowance(reach, jumped=(reach > JUMP * yardstick) & evidence.chose))
 
     if (excess > right_within * yardstick).any():
         # Another rounding of the exact ops is not right, but it can be as good, and so is not wrong.
@@ -114,18 +112,28 @@ def _judge_inexact(actual: Array, error: Array, evidence: Evidence, index: int, 
         if plainly_wrong.any() and not evidence.chose:
             return Outcome.WRONG, described(plainly_wrong)
         yardstick = evidence.yardsticks(progress)[index]
-        if (wrong := unexplained(excess, wrong_beyond * np.maximum(yardstick, own_yardstick))).any():
+        wrong = unexplained(excess > wrong_beyond * np.maximum(yardstick, own_yardstick))
+        if wrong.any():
             return Outcome.WRONG, described(wrong)
-        if (beyond := excess > right_within * yardstick).any():
+        # A rounding to a half type flips so seldom that the yardstick can miss it. The own-dtype run's error shows it.
+        beyond = excess > right_within * yardstick
+        beyond = (beyond & (excess > own_yardstick)) | unexplained(beyond & (excess <= own_yardstick))
+        if beyond.any():
             return Outcome.UNDECIDED, f"{described(beyond)}, but rounding could explain that"
 
     finding = _within_tolerance(actual, expected, yardstick)
     # The tolerance is wide beside an ill-conditioned element, and where the own-dtype run is far from float64.
     # So an element that is far from both runs is right only if it fell the other way at a near tie.
     if finding[0] is Outcome.RIGHT and (error > resolution * expected.typical).any():
-        off = np.minimum(error, distance(actual, expected.own))
+        from_own = distance(actual, expected.own)
         limit = resolution * np.maximum(expected.magnitude, expected.typical)
-        doubtful = unexplained(off, limit, only_by_jumps=True)
+        doubtful = np.minimum(error, from_own) > limit
+        if doubtful.any():
+            reach = evidence.extremes(progress)[index].reach
+            jumped = (reach > JUMP * yardstick) & evidence.chose
+            chose_otherwise = jumped & (from_own <= _allowance(reach, jumped))
+            rounded_otherwise = np.abs(from_own - reach) <= CLOSE_SHARE * limit
+            doubtful &= ~chose_otherwise & ~rounded_otherwise
         if doubtful.any():
             return Outcome.UNDECIDED, f"{described(doubtful)}, with so much rounding noise that this shows little"
     return finding
