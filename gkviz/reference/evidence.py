@@ -138,11 +138,17 @@ def _magnitude(x: Array, is_finite: Array) -> Array:
 
 def _noise(value: Value) -> Array:
     """How far the perturbed runs are from the own-dtype run for each ulp that they move, where both are finite."""
-    noise = np.zeros(value.shape)
+    # Nearby floats subtract exactly, so this needs no wider dtype, which would double the traffic.
+    dtype = "float64" if value.dtype == "float64" else "float32"
+    noise, apart = np.zeros(value.shape, dtype), np.empty(value.shape, dtype)
     for varied, variation in zip(value.varied, value.lockstep.variations, strict=False):
-        apart = np.abs(np.subtract(varied, value.own, dtype="float64")) / variation.ulps
-        np.maximum(noise, apart, out=noise, where=np.isfinite(apart))
-    return noise
+        np.subtract(varied, value.own, out=apart, dtype=dtype)
+        np.abs(apart, out=apart)
+        apart /= variation.ulps
+        if not np.isfinite(apart.max(initial=0)):
+            apart[~np.isfinite(apart)] = 0
+        np.maximum(noise, apart, out=noise)
+    return noise.astype("float64", copy=False)
 
 
 def _extended(found: Extremes, value: Value, expected: Expected) -> Extremes:
