@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from gkviz.ir.types import Array
+from gkviz.program.cores import blas_threads, core_count
 
 MIN_THREADED_SIZE = 2**17  # elements; a smaller op is done before another thread wakes
 
@@ -20,7 +18,7 @@ _BLAS_LOCK = threading.Lock()  # its thread count is the whole process's, so two
 
 class Threads:
     def __init__(self) -> None:
-        self._cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._cores = core_count()
         self._pool = ThreadPoolExecutor(self._cores, "gkviz-reference")
 
     def close(self) -> None:
@@ -33,17 +31,10 @@ class Threads:
         if not may_call_blas:
             return list(self._pool.map(_quietly, tasks))
         # A core for each run beats BLAS's own threads, which spin after each product and slow the next op.
-        with _BLAS_LOCK, _blas().limit(limits=1):
+        with _BLAS_LOCK, blas_threads().limit(limits=1):
             return list(self._pool.map(_quietly, tasks))
 
 
 def _quietly(task: Callable[[], Array]) -> Array:
     with np.errstate(all="ignore"):  # each thread has its own setting
         return task()
-
-
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController  # slow to import
-
-    return ThreadpoolController().select(user_api="blas")

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from gkviz.ir import Node, TensorType
 from gkviz.ir.types import Array
 from gkviz.ir.words import count
 from gkviz.kernels.llvm import COUNTER_WORDS, print_llvm
 from gkviz.kernels.loops import Routine
+from gkviz.program.cores import blas_threads
 from gkviz.runtime import jit
 from gkviz.runtime.device import Allocator, Device, Launcher
 from gkviz.runtime.pool import Pool
@@ -31,11 +30,6 @@ _POOL = Pool()
 @functools.cache
 def _workers() -> Workers:
     return Workers()
-
-
-@functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
 
 
 class _Launcher:
@@ -81,12 +75,12 @@ class Cpu(Device):
         """BLAS has threads of its own, and a time that says "1 thread" must hold for those too."""
         if not self._limits_blas:
             return super().call_library(op, operands)
-        with _blas().limit(limits=self.threads):
+        with blas_threads().limit(limits=self.threads):
             return super().call_library(op, operands)
 
     @functools.cached_property
     def _limits_blas(self) -> bool:
-        return any(library["num_threads"] > self.threads for library in _blas().info())
+        return any(library["num_threads"] > self.threads for library in blas_threads().info())
 
     def build(self, routine: Routine) -> Launcher:
         text, tasks = print_llvm(routine, jit.processor())

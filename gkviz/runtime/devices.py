@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import os
 
 from gkviz.ir import InputError
 from gkviz.ir.errors import not_one_of
+from gkviz.program.cores import core_count
 from gkviz.runtime import cuda
 from gkviz.runtime.device import Device
 
@@ -36,8 +36,4 @@ def _device(name: str, threads: int | None) -> Device:
         return Simulator()
     from gkviz.runtime.cpu import Cpu
 
-    return Cpu(threads) if threads else _device(name, _cores())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Cpu(threads) if threads else _device(name, core_count())
