@@ -100,7 +100,7 @@ def _is_less_decided(trial: Match, baseline: Match) -> bool:
 
 
 def _neighbours(c: Compilation, device: str) -> Iterator[tuple[str, Compilation]]:
-    """The other planners' plans, and then the changes to the dearest areas, the best by prediction first."""
+    """The other planners' plans, and then the changes to the slowest areas, the best by prediction first."""
     for planner in ("traffic", "mindspore"):
         yield f"the {planner} plan", c.with_planner(planner)
     areas = sorted(c.plan.areas, key=lambda area: -c.pricer.area(c.plan, area).seconds)

@@ -58,7 +58,8 @@ def print_cuda(routine: Routine) -> CudaSource:
                 printer.write("blockIdx.x")
                 continue
             comment(printer.summary)
-            with out.block(f"if ({f'blockIdx.x >= {start} && ' * bool(start)}blockIdx.x < {stop})"):
+            from_start = f"blockIdx.x >= {start} && " if start else ""
+            with out.block(f"if ({from_start}blockIdx.x < {stop})"):
                 printer.write(f"blockIdx.x - {start}" if start else "blockIdx.x")
     out.lines[top:top] = _shared_memory(printers)
 
@@ -72,6 +73,7 @@ def _shared_memory(printers: list[NestPrinter]) -> list[tuple[str, str]]:
     """One union, so that a kernel needs only as much as its largest use, however many it has."""
     out = Lines(indent=1)
     if members := [member for printer in printers for member in printer.shared]:
+        out.add("// Each use of shared memory ends before the next begins, so they can overlap.")
         with out.block("__shared__ union", closing="shared;"):
             for declaration, op in members:
                 out.add(declaration, op)

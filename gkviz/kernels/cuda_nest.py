@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from gkviz.ir import Node
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.scalar import Expr, variable
 from gkviz.ir.types import ITEMSIZE, widened
 from gkviz.ir.words import count
@@ -63,35 +64,34 @@ class NestPrinter:
         self.pack, self.block, self.threads = self._pack(), tuning.block or BLOCK, 1  # `threads` share a row
         self.shared: list[tuple[str, Node]] = []  # the members that it needs in the kernel's union of shared memory
         self.guards: list[str] = []  # under which a thread's row exists
-        elements, shared = (
-            count(self.rows * self.cols, "element"),
-            f" Each is cut into {self.parts} parts." * bool(domain.part),
-        )
+        elements = count(self.rows * self.cols, "element")
+        parts_note = f" Each is cut into {self.parts} parts." if domain.part else ""
         if self.schedule == "pointwise":
-            self.blocks = -(-self.rows * self.cols // (self.pack * self.block))
+            self.blocks = ceil_div(self.rows * self.cols, self.pack * self.block)
             self.summary = f"Pointwise over {elements}: each thread computes {self.pack}."
         elif self.schedule == "tiled":
-            self.blocks = -(-self.rows // TILE) * -(-self.cols // TILE)
-            self.summary = f"Pointwise over {elements}. A tile is turned in shared memory, so that accesses coalesce."
+            self.blocks = ceil_div(self.rows, TILE) * ceil_div(self.cols, TILE)
+            self.summary = f"Pointwise over {elements}. Shared memory transposes each tile, so accesses coalesce."
         elif self.schedule == "column":
-            self.threads, self.blocks = self.block // WARP, -(-self.rows // WARP) * self.parts
+            self.threads, self.blocks = self.block // WARP, ceil_div(self.rows, WARP) * self.parts
             self.summary = (
-                f"Column schedule over {count(self.rows, 'result')} of {self.cols:,} elements.{shared} A warp takes "
-                f"{WARP} neighbouring results, so that its loads coalesce, and {self.threads} warps share the work."
+                f"Column schedule over {count(self.rows, 'result')} of {self.cols:,} elements.{parts_note} "
+                f"A warp takes {WARP} neighbouring results, so that its loads coalesce, "
+                f"and {self.threads} warps share the work."
             )
         else:
-            packs = -(-self.length // self.pack)
+            packs = ceil_div(self.length, self.pack)
             turns = tuning.unroll or (1 if nest.group else PACKS_PER_THREAD)
-            wanted = max(min(_power_of_two(packs), WARP), _power_of_two(-(-packs // turns)))
+            wanted = max(min(_power_of_two(packs), WARP), _power_of_two(ceil_div(packs, turns)))
             # The nests of a horizontal launch must agree on their block.
             self.threads = min(wanted, self.block if tuning.block or len(routine.nests) > 1 else LARGE_BLOCK)
             self.block = max(self.threads, self.block)
-            self.workers = -(-self.rows // (nest.group or 1)) * self.parts
-            self.blocks = -(-self.workers * self.threads // self.block)
-            tallies = f" The same threads take {nest.group} rows in turn, and tally their columns." * bool(nest.group)
+            self.workers = ceil_div(self.rows, nest.group or 1) * self.parts
+            self.blocks = ceil_div(self.workers * self.threads, self.block)
+            group_note = f" The same threads reduce the columns of {nest.group} rows in turn." if nest.group else ""
             self.summary = (
-                f"Row schedule over {count(self.rows, 'row')} of {self.cols:,}.{shared} Each is swept by "
-                f"{count(self.threads, 'thread')}, {count(self.pack, 'element')} at a time.{tallies}"
+                f"Row schedule over {count(self.rows, 'row')} of {self.cols:,}.{parts_note} Each is swept by "
+                f"{count(self.threads, 'thread')}, {count(self.pack, 'element')} at a time.{group_note}"
             )
 
     def _pack(self) -> int:
@@ -126,7 +126,7 @@ class NestPrinter:
         return f"tiles_{self.nest.transposed[0].name}"
 
     def _tiled(self) -> None:
-        out, across = self.out, -(-self.cols // TILE)
+        out, across = self.out, ceil_div(self.cols, TILE)
         out.add(f"const {self.int} top = block / {across} * {TILE}, left = block % {across} * {TILE};")
         out.add(f"const int x = threadIdx.x % {TILE};")
         # The extra column spreads a column's elements over the banks.
@@ -182,7 +182,7 @@ class NestPrinter:
 
     @property
     def _turns(self) -> int:
-        return -(-self.length // (self.threads * self.pack))
+        return ceil_div(self.length, self.threads * self.pack)
 
     def _body(self) -> None:
         for item in self.nest.body:
@@ -196,7 +196,7 @@ class NestPrinter:
     def _sweep(self, sweep: Sweep) -> None:
         out, name, part = self.out, sweep.over, self.nest.domain.part
         pack, length = (self.pack, self.length) if name == "c" else (1, sweep.extent)
-        totals = {fold.name: fold.accumulator(-(-length // self.threads)) for fold in sweep.folds}
+        totals = {fold.name: fold.accumulator(ceil_div(length, self.threads)) for fold in sweep.folds}
         out.add("")
         for fold in sweep.folds:
             for state, start, _ in totals[fold.name].state:
@@ -272,10 +272,10 @@ class NestPrinter:
         elif isinstance(s, Locate):
             self.out.add(f"const {self.int} {s.name} = {self._position(s.at, column)};", s.op)
         elif isinstance(s, Load):
-            is_turned = any(s is load for load in self.nest.transposed)
+            is_transposed = any(s is load for load in self.nest.transposed)
             value = (
                 f"shared.{self._tiles}.{s.name}[x][y]"
-                if is_turned
+                if is_transposed
                 else self._loaded(s, place or self._element(s, column))
             )
             self.out.add(f"const {C_TYPES[widened(s.buffer.dtype)]} {s.name} = {value};", s.op)

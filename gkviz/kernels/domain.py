@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gkviz.ir import Node
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.types import Shape
 from gkviz.kernels.index import Index, Var, coordinates, position
 from gkviz.ops import OPS
@@ -37,7 +38,7 @@ class Domain(NamedTuple):
 
     @property
     def parts(self) -> int:
-        return -(-self.cols // self.part) if self.part else 1
+        return ceil_div(self.cols, self.part) if self.part else 1
 
     def place(self, size: int) -> Index | None:
         """Where the loops are in a tensor of `size` elements, if they visit each of those once."""
@@ -80,7 +81,7 @@ def domain_of(op: Node, nodes: Mapping[int, Node]) -> Domain | None:
     if not isinstance(OPS[op.op], Reduce) or not (operand := nodes[op.inputs[0]].tensor).size:
         return None
     axes = op.attrs["axis"]
-    if "group" in op.attrs:  # it tallies each column as the rows go by
+    if "group" in op.attrs:  # it accumulates each column as the rows go by
         return reducing(operand.shape, tuple(axis for axis in range(len(operand.shape)) if axis not in axes))
     domain = reducing(operand.shape, axes)
     return domain._replace(part=op.attrs["part"]) if "part" in op.attrs else domain

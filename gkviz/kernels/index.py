@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.scalar import Expr, constant
 from gkviz.ir.types import Shape
 
@@ -118,7 +119,7 @@ class Index:
 
     def __floordiv__(self, divisor: int) -> Index:
         high, low = self._split(divisor)
-        return high + _simplified([(Digit(low, divisor, -(-low.extent // divisor)), 1)], 0)
+        return high + _simplified([(Digit(low, divisor, ceil_div(low.extent, divisor)), 1)], 0)
 
     def __mod__(self, divisor: int) -> Index:
         return _simplified([(Digit(self._split(divisor)[1], 1, divisor), 1)], 0)
@@ -132,7 +133,7 @@ class Index:
                 high.append((digit, stride // base))
             elif not uneven and digit.size > steps and (digit.size % steps == 0 or not digit.wraps):
                 high.append(
-                    (Digit(digit.source, digit.divisor * steps, -(-digit.size // steps)), stride // abs(stride))
+                    (Digit(digit.source, digit.divisor * steps, ceil_div(digit.size, steps)), stride // abs(stride))
                 )
                 low.append((digit._replace(size=steps), stride))
             else:
@@ -194,7 +195,7 @@ def _simplified(terms: Iterable[tuple[Digit, int]], offset: int) -> Index:
     while pending:
         digit, stride = pending.pop()
         if not digit.wraps:
-            digit = digit._replace(size=-(-digit.source.extent // digit.divisor))
+            digit = digit._replace(size=ceil_div(digit.source.extent, digit.divisor))
         if isinstance(digit.source, Index) and digit.divisor == 1 and not digit.wraps:
             pending += ((inner, step * stride) for inner, step in digit.source.terms)
             offset += digit.source.offset * stride

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.scalar import Expr, cast, variable
 from gkviz.ir.types import widened
 from gkviz.kernels.caching import next_row, streamed_buffers
@@ -140,7 +141,7 @@ class _Printer:
         out, by_rows = self.out, self.memory.along == "r"
         width = self.domain.part or (min(self.cols, TASK) if self.domain.schedule == "pointwise" else self.cols)
         step = self.nest.group or (self.lanes if by_rows else 1)
-        height, parts = max(TASK // width // step, 1) * step, -(-self.cols // width)
+        height, parts = max(TASK // width // step, 1) * step, ceil_div(self.cols, width)
         out.variables["p", 0] = out.emit(f"urem i64 %task, {parts}")
         columns = self._span(out.variables["p", 0], width, self.cols)
         start, stop = self._span(out.emit(f"udiv i64 %task, {parts}"), height, self.rows)
@@ -153,12 +154,12 @@ class _Printer:
             self._vector_loop(start, stop, self.rows, row, [])
         else:
             out.loop(start, stop, 1, row)
-        return -(-self.rows // height) * parts
+        return ceil_div(self.rows, height) * parts
 
     def _tiles(self) -> int:
-        """Square tiles, turned in registers. The last in each direction overlaps the one before, so none is partial."""
+        """Square tiles, transposed in registers. The last in each direction overlaps another, so none is partial."""
         out, lanes = self.out, self.lanes
-        across = -(-self.cols // TILED_COLUMNS)
+        across = ceil_div(self.cols, TILED_COLUMNS)
         types = {load.name: out.type(widened(load.buffer.dtype), lanes) for load in self.nest.transposed}
         tiles = {name: out.slot(f"[{lanes} x {type_}]") for name, type_ in types.items()}
         columns = self._span(out.emit(f"urem i64 %task, {across}"), TILED_COLUMNS, self.cols)
@@ -177,7 +178,7 @@ class _Printer:
                 for k in range(lanes):
                     out.variables["c", 0] = out.emit(f"add i64 {left}, {k}")
                     vectors.append(self.memory.load(load.buffer, load.at))
-                for k, vector in enumerate(self._turned(vectors, widened(load.buffer.dtype))):
+                for k, vector in enumerate(self._transposed(vectors, widened(load.buffer.dtype))):
                     out.lines.append(f"  store {types[load.name]} {vector}, ptr {slot(load.name, k)}, align 4")
             out.variables["c", 0], self.memory.along = left, "c"
 
@@ -193,9 +194,9 @@ class _Printer:
         rows = self._span(out.emit(f"udiv i64 %task, {across}"), TILED_ROWS, self.rows)
         # The inner loop follows the transposed loads through memory.
         out.loop(*columns, lanes, lambda left, _: out.loop(*rows, lanes, lambda top, _: tile(top, left)))
-        return -(-self.rows // TILED_ROWS) * across
+        return ceil_div(self.rows, TILED_ROWS) * across
 
-    def _turned(self, vectors: list[str], dtype: str) -> list[str]:
+    def _transposed(self, vectors: list[str], dtype: str) -> list[str]:
         """A square transposed, by interleaving its halves once for each bit of its size."""
         lanes, half = self.lanes, self.lanes // 2
         picks = [[start + lane // 2 + lane % 2 * lanes for lane in range(lanes)] for start in (0, half)]
@@ -238,7 +239,7 @@ class _Printer:
 
     def _sweep(self, sweep: Sweep, start: str, stop: str, length: int) -> None:
         out, lanes, in_lanes = self.out, self.lanes, self.memory.along == sweep.over
-        accumulators = [fold.accumulator(-(-length // lanes) if in_lanes else length) for fold in sweep.folds]
+        accumulators = [fold.accumulator(ceil_div(length, lanes) if in_lanes else length) for fold in sweep.folds]
         state = [triple for accumulator in accumulators for triple in accumulator.state]
         names, upcoming = [name for name, _, _ in state], next_row(self.nest, sweep)
 

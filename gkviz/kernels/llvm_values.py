@@ -188,7 +188,8 @@ class Writer:
         def one_lane(lane: str, _: list[str]) -> list[str]:
             places = [self.emit(f"getelementptr {scalar}, ptr {slot}, i64 {lane}") for slot in slots]
             arguments = [(scalar, self.emit(f"load {scalar}, ptr {place}")) for place in places]
-            value = self.call(scalar, expr.value + "f" * (expr.dtype == "float32"), arguments)
+            function = f"{expr.value}f" if expr.dtype == "float32" else expr.value
+            value = self.call(scalar, function, arguments)
             self.lines.append(f"  store {scalar} {value}, ptr {places[0]}")
             return []
 

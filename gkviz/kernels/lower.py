@@ -163,18 +163,18 @@ class _Lowering:
         return sorted(needed, key=lambda value: value.number)
 
     def _choose_kept(self, due: list[list[_Value]]) -> dict[_Value, Buffer]:
-        """The dearest values that a later sweep would have to compute again."""
+        """The most expensive values that a later sweep would have to compute again."""
         if self.domain.schedule != "row" or not 1 < self.domain.cols <= self.kept_row or self.domain.part:
             return {}
         earlier: set[_Value] = set()
-        dear: dict[_Value, int] = {}
+        expense: dict[_Value, int] = {}
         for values in due:
             needed = self._needed(values, earlier)
             for value in earlier.intersection(needed):
-                dear[value] = sum(one.work for one in self._needed([value], set(dear) - {value}))
+                expense[value] = sum(one.work for one in self._needed([value], set(expense) - {value}))
             earlier.update(needed)
         chosen = sorted(
-            (v for v in dear if dear[v] >= WORTH_KEEPING and v.statements), key=lambda v: (-dear[v], v.number)
+            (v for v in expense if expense[v] >= WORTH_KEEPING and v.statements), key=lambda v: (-expense[v], v.number)
         )
         kept = {}
         for value in chosen[: MAX_KEPT if self.domain.cols <= MAX_KEPT_ROW else 1]:

@@ -104,7 +104,7 @@ class Nest:
 
     @property
     def group(self) -> int:
-        """How many rows in a row one worker takes, if the nest tallies columns; else 0."""
+        """How many rows in a row one worker takes, if the nest accumulates columns; else 0."""
         nodes = self.kernel.nodes
         return next((nodes[op].attrs["group"] for op in self.held if is_partial(nodes[op]) and not self.domain.part), 0)
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from gkviz.ir import Kind, Node, TensorType
+from gkviz.ir.integers import ceil_div
 from gkviz.ir.types import widened
 from gkviz.kernels.domain import ALIGNMENT, reducing
 from gkviz.kernels.kernel import Kernel
@@ -50,15 +51,15 @@ def _split(op: Node, kernel: Kernel) -> tuple[dict[str, int], int] | None:
     is_leading = domain.schedule == "column" and math.prod(operand.shape[: max(axes, default=-1) + 1]) == cols
     if is_leading and rows in TALLY_WIDTHS and cols >= MIN_TALLIED_ROWS:
         group = 32 if cols >= 16384 else 16
-        return {"group": group}, -(-cols // group)
+        return {"group": group}, ceil_div(cols, group)
     few = FEW_ROWS if domain.schedule == "row" else FEW_COLUMNS if operand.size >= 8 * MIN_SPLIT else 8 * FEW_ROWS
     if rows >= few and not _asks_for_atomics(op):
         return None
     # A column schedule gives a block 32 results at a time.
-    blocks, least = (rows, MIN_PART) if domain.schedule == "row" else (-(-rows // 32), MIN_PART // 32)
-    wanted = max(min(-(-MAX_PARTS // blocks), cols // least), 1)
-    part = -(-cols // (wanted * ALIGNMENT)) * ALIGNMENT
-    return ({"part": part}, -(-cols // part)) if part < cols or _asks_for_atomics(op) else None
+    blocks, least = (rows, MIN_PART) if domain.schedule == "row" else (ceil_div(rows, 32), MIN_PART // 32)
+    wanted = max(min(ceil_div(MAX_PARTS, blocks), cols // least), 1)
+    part = ceil_div(cols, wanted * ALIGNMENT) * ALIGNMENT
+    return ({"part": part}, ceil_div(cols, part)) if part < cols or _asks_for_atomics(op) else None
 
 
 def _asks_for_atomics(op: Node) -> bool:

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gkviz.ir.integers import ceil_div
 from gkviz.runtime.launch_plan import LaunchPlan, Storage
 from gkviz.runtime.pool import PAGE, SMALL
 
@@ -141,4 +142,4 @@ def _padded(nbytes: int) -> int:
 
 
 def _round_up(number: int, multiple: int) -> int:
-    return (number + multiple - 1) // multiple * multiple
+    return ceil_div(number, multiple) * multiple

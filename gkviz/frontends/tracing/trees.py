@@ -44,5 +44,8 @@ def outline(tree: Any, describe: Callable[[Any], str]) -> str:
     """The same text for any two trees that can stand for each other."""
     if (items := branches(tree)) is None:
         return describe(tree)
-    parts = (f"{key}: " * isinstance(tree, dict) + outline(item, describe) for key, item in items)
+    if isinstance(tree, dict):
+        parts = [f"{key}: {outline(item, describe)}" for key, item in items]
+    else:
+        parts = [outline(item, describe) for _, item in items]
     return "None" if tree is None else f"({', '.join(parts)})"
