@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE_BIN := .ci/node_modules/.bin
 
-ENTRY_POINTS := widget.js page.js
+BUNDLE := widgets/bundles/widget.js
 ESBUILD := $(NODE_BIN)/esbuild --bundle --format=esm --target=es2023 --log-level=warning \
 	--banner:js='// Generated from widgets/ by `make bundle`. Do not edit.'
 
@@ -25,15 +25,12 @@ lint: .venv/has-lint $(NODE_BIN)/tsc check-bundle
 	$(NODE_BIN)/biome check --error-on-warnings --config-path .ci widgets/*.js widgets/*.css
 	$(NODE_BIN)/tsc --project .ci
 
-# The bundles are committed, so that installing, running and testing need no Node.
+# The bundle is committed, so that installing, running and testing need no Node.
 bundle: $(NODE_BIN)/tsc
-	$(ESBUILD) $(addprefix widgets/,$(ENTRY_POINTS)) --outdir=widgets/bundles
+	$(ESBUILD) widgets/widget.js --outfile=$(BUNDLE)
 
 check-bundle: $(NODE_BIN)/tsc
-	@for entry in $(ENTRY_POINTS); do \
-		$(ESBUILD) widgets/$$entry | cmp -s - widgets/bundles/$$entry \
-			|| { echo "widgets/bundles/$$entry is stale: run make bundle"; exit 1; }; \
-	done
+	@$(ESBUILD) widgets/widget.js | cmp -s - $(BUNDLE) || { echo "$(BUNDLE) is stale: run make bundle"; exit 1; }
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/kernels.py $(ARGS)

@@ -1,4 +1,4 @@
-// The entry point of an exported page. The page itself holds the state, and the answers that Python would give.
+// An exported page, which itself holds the state, and the answers that Python would give.
 
 /** @import { Model, View } from "./types.js" */
 
@@ -77,7 +77,10 @@ function textOf(id) {
   return document.getElementById(id)?.textContent ?? "";
 }
 
-const traits = JSON.parse(textOf("state"));
-const answerLines = textOf("answers").trim().split("\n");
-const replies = answerLines.map((line) => JSON.parse(line));
-document.body.append(new App(new SavedModel(traits, replies)).element);
+/** An exported page calls this, by name, after the bundle's code. */
+export function openSavedPage() {
+  const traits = JSON.parse(textOf("state"));
+  const answerLines = textOf("answers").trim().split("\n");
+  const replies = answerLines.map((line) => JSON.parse(line));
+  document.body.append(new App(new SavedModel(traits, replies)).element);
+}

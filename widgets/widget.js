@@ -1,4 +1,4 @@
-// The entry point that anywidget calls for each view of an Explorer.
+// The bundle's entry point. anywidget calls `render` for each view of an Explorer.
 
 import { App } from "./app.js";
 
@@ -7,4 +7,5 @@ function render({ model, el }) {
   el.append(new App(model).element);
 }
 
+export { openSavedPage } from "./page.js";
 export default { render };

@@ -36,7 +36,7 @@ SYNCED_TRAITS = ("tab", "selection", "_steps", "_overview", "_timings")
 class Explorer(anywidget.AnyWidget):
     """`compilation`, `plan`, `tab`, `step` and `selection` are traits: Python can read, set and observe them."""
 
-    _esm = bundle.script("widget.js")
+    _esm = bundle.script()
     _css = bundle.styles()
 
     compilation = traitlets.Instance(Compilation)

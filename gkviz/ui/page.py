@@ -50,7 +50,7 @@ def page_file(subject: Subject, traits: Json) -> bytes:
     page.write(b'<script type="application/jsonl" id="answers">')
     for line in _answers(subject, overview["planners"]):
         page.write(line)
-    page.write(b'</script>\n<script type="module">%b</script>\n' % bundle.script("page.js").encode())
+    page.write(b'</script>\n<script type="module">%bopenSavedPage();\n</script>\n' % bundle.script().encode())
     return page.getvalue()
 
 
